@@ -20,11 +20,13 @@ import (
 
 // Agent answers turns.
 type Agent struct {
-	DB        *store.DB
-	Model     *model.Client
-	Sandboxes *container.Pool
-	Tools     *tools.Set
-	Config    config.Config
+	DB          *store.DB
+	Model       *model.Client
+	Sandboxes   *container.Pool
+	Tools       *tools.Set
+	Home        config.Home
+	Config      config.Config
+	Downloaders map[string]Downloader // by gateway
 }
 
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
@@ -40,9 +42,11 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 	defer r.saving.Wait()
 	for range limits.Steps {
 		if err := r.hear(work); errors.Is(err, errTooLong) {
-			return r.refuse(ctx, err.Error())
-		} else if err != nil {
-			return err
+			return r.refuse(ctx, "Not taken: "+err.Error()+".")
+		} else if err != nil || ctx.Err() != nil {
+			return errors.Join(err, context.Cause(ctx))
+		} else if !r.asked {
+			return r.refuse(ctx, "")
 		}
 		reply, err := a.Model.Complete(work, r.request())
 		switch {
@@ -50,6 +54,10 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 			return context.Cause(ctx)
 		case errors.Is(err, outOfTime):
 			return r.giveUp(ctx, outOfTime.Error())
+		case errors.Is(err, model.ErrPictures):
+			r.session.DropPictures()
+			r.regrets = append(r.regrets, "The model refused the pictures, so I went on without seeing them.")
+			continue
 		case err != nil:
 			return r.fail(ctx, err.Error())
 		case len(reply.Calls) == 0:

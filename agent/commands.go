@@ -3,6 +3,7 @@ package agent
 import (
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/memory/journal"
 )
@@ -22,7 +23,7 @@ func NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 // StopCommand is /stop. The queue has cancelled the run; this records that, so that the model
 // knows what was asked and does not take it up again, and ends the background jobs.
 func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
-	tx.OnCommit(func() { a.Sandboxes.Stop(call.Person.Name) })
+	tx.OnCommit(func() { a.Sandboxes.Stop(call.Message.Workspace()) })
 	stopped := map[string]int{"stopped": len(call.Cancelled)}
 	if len(call.Cancelled) == 0 {
 		return command.Answer("I was not working on anything. Any background jobs are ended.", stopped)
@@ -33,7 +34,7 @@ func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, er
 	}
 	for _, m := range call.Cancelled {
 		if !session.Heard(m.ID) {
-			session.Hear(m.ID, a.stamped(m))
+			session.Hear(m.ID, model.Message{Role: model.User, Content: a.worded(m)})
 		}
 	}
 	session.Append(closingNote("The person stopped this work."))

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/chela-assistant/chela/agent/tools"
@@ -16,6 +18,7 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/memory/journal"
 	"github.com/chela-assistant/chela/queue"
+	"github.com/chela-assistant/chela/workspace"
 )
 
 // A token is about three bytes of Chinese or four of English.
@@ -26,10 +29,15 @@ var errTooLong = errors.New("that message is too long for the model")
 // run is one turn being answered.
 type run struct {
 	*Agent
-	turn     *queue.Turn
-	session  *journal.Session
-	tools    *tools.Set
-	system   json.RawMessage
+	turn      *queue.Turn
+	session   *journal.Session
+	tools     *tools.Set
+	system    json.RawMessage
+	workspace workspace.Dir
+
+	asked    bool     // the session holds a message of this turn
+	regrets  []string // sentences about what could not be used, to go before the answer
+	steps    int
 	failures failures
 
 	saving  sync.WaitGroup
@@ -37,11 +45,12 @@ type run struct {
 }
 
 func (a *Agent) open(turn *queue.Turn) (r *run, err error) {
-	r = &run{Agent: a, turn: turn, tools: a.Tools, system: systemPrompt(turn.Person)}
+	r = &run{Agent: a, turn: turn, tools: a.Tools, system: systemPrompt(turn.Person, turn.First.Group)}
+	r.workspace = workspace.Dir(filepath.Join(a.Home.Workspaces(), turn.First.Workspace()))
 	if turn.Person.Role == people.Collaborator {
 		r.tools = &tools.Set{}
 	}
-	r.session, err = store.Read(a.DB, func(tx *store.Tx) (*journal.Session, error) { return journal.Open(tx, turn.Lane) })
+	r.session, err = store.Read(a.DB, func(tx *store.Tx) (*journal.Session, error) { return journal.Open(tx, turn.First.Lane) })
 	return r, err
 }
 
@@ -51,29 +60,32 @@ func (r *run) hear(work context.Context) error {
 	if work.Err() != nil {
 		return nil // the model would not see them; they get a run of their own
 	}
-	arrived, err := r.turn.Arrived()
+	arrived, err := r.turn.Arrived(work)
 	limit := r.budget() * 3 / 4
 	room := limit
 	for _, m := range arrived {
-		if !r.session.Heard(m.ID) {
-			room -= len(m.Text)
-			if room < 0 && r.turn.Taken() > 0 {
-				break
-			} else if room < 0 {
-				r.turn.Take(work, m)
-				return fmt.Errorf("%w: it has %d KB, and model.context_window leaves room for %d. "+
-					"Put the text in a file in the workspace, and name the file", errTooLong, len(m.Text)/1000, limit/1000)
-			}
-			r.session.Hear(m.ID, r.stamped(m))
-			r.failures = failures{}
+		if r.session.Heard(m.ID) {
+			r.turn.Take(work, m)
+			r.asked = true
+			continue
 		}
-		r.turn.Take(work, m)
+		size := len(m.Text) + len(m.Forwarded)
+		if room -= size; room < 0 && r.turn.Taken() > 0 {
+			break
+		}
+		if r.turn.Take(work, m); room < 0 {
+			return fmt.Errorf("%w: it has %d KB, and model.context_window leaves room for %d. Send it as a file", errTooLong, size/1000, limit/1000)
+		}
+		if entry, usable := r.read(work, m); usable {
+			r.session.Hear(m.ID, entry)
+			r.asked, r.failures = true, failures{}
+		}
 	}
 	return err
 }
 
 func (r *run) request() model.Request {
-	return model.Request{Messages: slices.Insert(r.session.Window(r.budget()), 0, r.system), Tools: r.tools.Definitions}
+	return model.Request{Messages: slices.Insert(r.session.Window(r.budget()), 0, r.system), Tools: r.tools.Definitions, Progress: r.turn.Progress}
 }
 
 // budget is the bytes that history may take. A quarter of the window is left for the answer.
@@ -87,8 +99,10 @@ func (r *run) act(ctx, work context.Context, reply model.Message) error {
 	if err := r.commit(ctx, r.session.Changes()); err != nil {
 		return err
 	}
+	r.steps++
+	r.turn.Progress(fmt.Sprintf("Step %d: %s", r.steps, tools.Describe(reply.Calls[0])), true)
 	results := make([]tools.Result, len(reply.Calls))
-	for i, result := range r.tools.Run(work, r.sandbox, reply.Calls) {
+	for i, result := range r.tools.Run(work, r, reply.Calls) {
 		results[i] = result
 		r.session.Resolve(i, result.Text)
 		r.commitLater(ctx, r.session.Changes())
@@ -97,15 +111,33 @@ func (r *run) act(ctx, work context.Context, reply model.Message) error {
 	return nil
 }
 
-func (r *run) sandbox(ctx context.Context, request executor.Request) (tools.Result, error) {
-	return r.Sandboxes.Do(ctx, r.turn.Person.Name, request)
+// Sandbox is part of tools.Env.
+func (r *run) Sandbox(ctx context.Context, request executor.Request) (tools.Result, error) {
+	return r.Sandboxes.Do(ctx, r.turn.First.Workspace(), request)
+}
+
+// SendFile is part of tools.Env.
+func (r *run) SendFile(ctx context.Context, path string) error {
+	file, err := r.workspace.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return r.turn.SendFile(ctx, file)
 }
 
 // finish ends the run, marks its messages done and fills the outbox, in one transaction.
 func (r *run) finish(ctx context.Context, last model.Message, answer message.Answer) error {
 	r.session.Append(last)
 	save := r.session.Changes()
-	return r.commit(ctx, func(tx *store.Tx) error { return errors.Join(save(tx), r.turn.Finish(tx, answer)) })
+	return r.commit(ctx, func(tx *store.Tx) error { return errors.Join(save(tx), r.answer(tx, answer)) })
+}
+
+func (r *run) answer(tx *store.Tx, answer message.Answer) error {
+	if len(r.regrets) > 0 {
+		answer.Text = strings.TrimSpace(strings.Join(r.regrets, "\n") + "\n\n" + answer.Text)
+	}
+	return r.turn.Finish(tx, answer)
 }
 
 func (r *run) commit(ctx context.Context, change func(*store.Tx) error) error {
@@ -129,7 +161,7 @@ func (r *run) fail(ctx context.Context, explanation string) error {
 
 // refuse ends the run with nothing entered in the conversation.
 func (r *run) refuse(ctx context.Context, reason string) error {
-	return r.commit(ctx, func(tx *store.Tx) error { return r.turn.Finish(tx, message.Failure("Not taken: "+reason+".")) })
+	return r.commit(ctx, func(tx *store.Tx) error { return r.answer(tx, message.Failure(reason)) })
 }
 
 func (r *run) giveUp(ctx context.Context, reason string) error {

@@ -1,48 +1,78 @@
 // Package inbox holds messages until they are answered. Once Put returns nil the messages are on
-// disk, in order, and putting them again changes nothing.
+// disk, in order, and putting them again changes nothing. It alone decides who a sender is, and
+// whether a message is for Chela.
 package inbox
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
 )
 
 // MaxWaiting is how many messages a lane holds. Further ones are refused in words.
 const MaxWaiting = 1000
 
-var waiting = store.Table[message.Message]("inbox")
+var (
+	waiting = store.Table[message.Message]("inbox")
+	marks   = store.Table[time.Time]("marks")
+)
 
 // Inbox is where gateways put what they receive.
 type Inbox struct {
 	db     *store.DB
+	people *people.Directory
 	stored func(message.Message)
 }
 
 // New returns an inbox that calls stored, which must not block, for each new message once it is on disk.
-func New(db *store.DB, stored func(message.Message)) *Inbox { return &Inbox{db, stored} }
+func New(db *store.DB, directory *people.Directory, stored func(message.Message)) *Inbox {
+	return &Inbox{db, directory, stored}
+}
 
-// Put stores the messages that are new, all or none. A gateway acknowledges only after it succeeds.
-func (in *Inbox) Put(messages ...message.Message) error {
-	if len(messages) == 0 {
+// Put stores what is new, all or none. A gateway acknowledges only after it succeeds.
+func (in *Inbox) Put(arrivals ...Arrival) error {
+	if len(arrivals) == 0 {
 		return nil
 	}
-	return in.db.Update(func(tx *store.Tx) error {
-		for _, m := range messages {
-			if err := in.put(tx, m); err != nil {
-				return fmt.Errorf("store message %s: %w", m.Key, err)
-			}
+	return in.db.Update(func(tx *store.Tx) error { return in.receiveAll(tx, arrivals) })
+}
+
+// PutUpTo is Put for a gateway that can read history. It outlasts a full disk, and moves the
+// gateway's mark forward in the same commit.
+func (in *Inbox) PutUpTo(ctx context.Context, gateway string, mark time.Time, arrivals ...Arrival) error {
+	return in.db.Persist(ctx, func(tx *store.Tx) error {
+		old, err := marks.Get(tx, store.Key(gateway))
+		if err == nil && mark.After(old) {
+			err = marks.Put(tx, store.Key(gateway), mark)
 		}
-		return nil
+		return errors.Join(err, in.receiveAll(tx, arrivals))
 	})
 }
 
-func (in *Inbox) put(tx *store.Tx, m message.Message) error {
-	if first, err := firstSight(tx, m.Key); err != nil || !first {
-		return err
+// Mark returns the time up to which a gateway has received everything; zero if it never connected.
+func (in *Inbox) Mark(gateway string) (time.Time, error) {
+	return store.Read(in.db, func(tx *store.Tx) (time.Time, error) { return marks.Get(tx, store.Key(gateway)) })
+}
+
+// People lists everyone who may write.
+func (in *Inbox) People() ([]people.Person, error) { return store.Read(in.db, in.people.All) }
+
+func (in *Inbox) receiveAll(tx *store.Tx, arrivals []Arrival) error {
+	for _, a := range arrivals {
+		if err := in.receive(tx, a); err != nil {
+			return fmt.Errorf("store message %s: %w", a.Key, err)
+		}
 	}
+	return nil
+}
+
+func (in *Inbox) enqueue(tx *store.Tx, m message.Message) error {
 	id, err := waiting.NextID(tx)
 	if err != nil {
 		return err
@@ -50,29 +80,34 @@ func (in *Inbox) put(tx *store.Tx, m message.Message) error {
 	m.ID = message.ID(id)
 	m = classify(tx, m)
 	tx.OnCommit(func() { in.stored(m) })
-	return waiting.Put(tx, key(m), m)
+	return errors.Join(remember(tx, m.Key), waiting.Put(tx, key(m), m))
 }
 
-// classify decides whether m is a command, a refusal or for the model, and gives it a lane.
+// classify decides whether m is a command, gets a notice or is for the model, and gives it a lane.
 func classify(tx *store.Tx, m message.Message) message.Message {
-	name, args := command.Parse(m.Text)
+	var name, args string
+	if !m.Edited {
+		name, args = command.Parse(m.Text)
+	}
 	spec, known := command.Find(name)
-	m.Lane = LaneOf(m.Person)
+	if m.Lane = LaneOf(m.Person); m.Group != nil {
+		m.Lane = message.Lane("group/" + m.Group.Name + "/" + m.Chat.Thread)
+	}
 	switch {
-	case m.Refusal != "":
-	case len(m.Text) > message.MaxBytes:
-		m.Refusal = "Not taken: " + message.TooLong + "."
+	case m.Notice != "":
+	case len(m.Text)+len(m.Forwarded) > message.MaxBytes:
+		m.Notice = "Not taken: " + message.TooLong + "."
 	case known:
-		m.Command = name
+		m.Command = spec.Name
 	case name != "" && args == "": // with more words it may be a sentence: "/tmp is full"
-		m.Refusal = fmt.Sprintf("There is no command /%.40s. /help lists them.", name)
+		m.Notice = fmt.Sprintf("There is no command /%.40s. /help lists them.", name)
 	case Count(tx, m.Lane) >= MaxWaiting:
-		m.Refusal = fmt.Sprintf("%d of your messages are waiting, so I did not take this one. Send it again later, or /stop.", MaxWaiting)
+		m.Notice = fmt.Sprintf("%d messages are waiting here, so I did not take this one. Send it again later, or /stop.", MaxWaiting)
 	}
-	if m.Refusal != "" {
-		m.Text = ""
+	if m.Notice != "" {
+		m.Text, m.Forwarded, m.Quoted, m.Files = "", "", "", nil
 	}
-	if m.Refusal != "" || spec.Timing == command.AtOnce {
+	if m.Notice != "" || spec.Timing == command.AtOnce {
 		m.Lane += "/side"
 	}
 	return m

@@ -11,18 +11,22 @@ import (
 	"github.com/chela-assistant/chela/internal/testkit"
 )
 
+func said(key any, text string) Arrival {
+	return Arrival{Message: message.Message{Key: fmt.Sprint(key), Person: "ada", Text: text}}
+}
+
 func TestAKeyIsRememberedForAPeriodAndThenForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stored := 0
-		in := New(testkit.DB(t), func(message.Message) { stored++ })
+		in := New(testkit.DB(t), nil, func(message.Message) { stored++ })
 		for day := range 100 {
-			testkit.Must(t, in.Put(message.Message{Key: fmt.Sprint(day)}, message.Message{Key: fmt.Sprint(max(day-30, 0))}))
+			testkit.Must(t, in.Put(said(day, ""), said(max(day-30, 0), "")))
 			time.Sleep(24 * time.Hour)
 		}
 		if stored != 100 {
 			t.Errorf("stored %d of 100", stored)
 		}
-		if testkit.Must(t, in.Put(message.Message{Key: "0"})); stored != 101 {
+		if testkit.Must(t, in.Put(said(0, ""))); stored != 101 {
 			t.Error("an old key takes room for ever")
 		}
 	})
@@ -30,17 +34,17 @@ func TestAKeyIsRememberedForAPeriodAndThenForgotten(t *testing.T) {
 
 func TestWhatIsOverALimitIsRefusedBesideTheLane(t *testing.T) {
 	var last message.Message
-	in := New(testkit.DB(t), func(m message.Message) { last = m })
+	in := New(testkit.DB(t), nil, func(m message.Message) { last = m })
 	put := func(key, text string) message.Message {
-		testkit.Must(t, in.Put(message.Message{Key: key, Person: "ada", Text: text}))
+		testkit.Must(t, in.Put(said(key, text)))
 		return last
 	}
 	if m := put("long", strings.Repeat("x", message.MaxBytes+1)); m.ForModel() || m.Text != "" {
 		t.Error("an overlong message was kept")
 	}
-	var backlog []message.Message
+	var backlog []Arrival
 	for i := range MaxWaiting {
-		backlog = append(backlog, message.Message{Key: fmt.Sprint(i), Person: "ada", Text: "hi"})
+		backlog = append(backlog, said(i, "hi"))
 	}
 	if testkit.Must(t, in.Put(backlog...)); !last.ForModel() {
 		t.Error("refused below the limit")

@@ -9,32 +9,36 @@ import (
 
 // Keys are kept in one bucket per period, and the two latest buckets stay. So a key is remembered
 // for at least a period, far longer than any platform redelivers, and forgetting needs no scan.
-const period = 30 * 24 * time.Hour
+const (
+	period  = 30 * 24 * time.Hour
+	periods = store.Bucket("seen")
+)
 
-// firstSight remembers a key, and reports whether it is new.
-func firstSight(tx *store.Tx, key string) (bool, error) {
-	seen, err := tx.CreateBucketIfNotExists([]byte("seen"))
-	if err != nil {
-		return false, err
-	}
-	var periods [][]byte
-	cursor := seen.Cursor()
-	for name, _ := cursor.First(); name != nil; name, _ = cursor.Next() {
-		if seen.Bucket(name).Get([]byte(key)) != nil {
-			return false, nil
+func seen(tx *store.Tx, key string) bool {
+	for name := range periods.Range(tx, nil, nil) {
+		if tx.Bucket([]byte(periods)).Bucket(name).Get([]byte(key)) != nil {
+			return true
 		}
-		periods = append(periods, slices.Clone(name))
 	}
+	return false
+}
 
+func remember(tx *store.Tx, key string) error {
+	all, err := tx.CreateBucketIfNotExists([]byte(periods))
+	if err != nil {
+		return err
+	}
 	now := store.Key("", uint64(time.Now().UnixNano()/int64(period)))
-	if seen.Bucket(now) == nil && len(periods) > 1 {
-		if err := seen.DeleteBucket(periods[0]); err != nil {
-			return false, err
+	cursor := all.Cursor()
+	oldest, _ := cursor.First()
+	if second, _ := cursor.Next(); second != nil && all.Bucket(now) == nil {
+		if err := all.DeleteBucket(slices.Clone(oldest)); err != nil {
+			return err
 		}
 	}
-	current, err := seen.CreateBucketIfNotExists(now)
+	current, err := all.CreateBucketIfNotExists(now)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, current.Put([]byte(key), []byte{1})
+	return current.Put([]byte(key), []byte{1})
 }

@@ -21,8 +21,11 @@ import (
 
 const attempts = 3 // before a message is set aside
 
-// errInterrupted is the cause with which /stop cancels a run.
-var errInterrupted = errors.New("the person sent /stop")
+// The causes with which a run is cancelled.
+var (
+	errInterrupted = errors.New("the person sent /stop")
+	errDismissed   = errors.New("the person was removed")
+)
 
 // Options are a queue's collaborators.
 type Options struct {
@@ -33,6 +36,8 @@ type Options struct {
 	// Run answers a turn with Finish. If it returns without, the turn is run again.
 	Run     func(context.Context, *Turn) error
 	MaxRuns int
+	// Answered, which must not block, hears of each answer once it is on disk.
+	Answered func([]message.Message, message.Answer)
 }
 
 // Queue runs the lanes.
@@ -64,13 +69,20 @@ func (q *Queue) Resume() error {
 // Wake tells the queue of a newly stored message.
 func (q *Queue) Wake(m message.Message) {
 	if interrupting(m) {
-		q.mu.Lock()
-		if cancel := q.interrupts[m.Lane]; cancel != nil {
-			cancel(errInterrupted)
-		}
-		q.mu.Unlock()
+		q.interrupt(m.Lane, errInterrupted)
 	}
 	q.lanes.Wake(m.Lane)
+}
+
+// Dismiss cancels the run in the direct chats of a person who was removed.
+func (q *Queue) Dismiss(person string) { q.interrupt(inbox.LaneOf(person), errDismissed) }
+
+func (q *Queue) interrupt(lane message.Lane, cause error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if cancel := q.interrupts[lane]; cancel != nil {
+		cancel(cause)
+	}
 }
 
 // Wait returns once the queue's context has ended and every run has returned.
@@ -94,16 +106,18 @@ func (q *Queue) step(ctx context.Context, lane message.Lane, failures int) (idle
 		next = waiting[i]
 		cancelled = slices.DeleteFunc(waiting[:i], func(m message.Message) bool { return !m.ForModel() })
 	}
-	person, known := q.People.ByName(next.Person)
+	person, err := store.Read(q.DB, func(tx *store.Tx) (people.Person, error) { return q.People.ByName(tx, next.Person) })
 	switch {
 	case failures >= attempts:
 		return false, q.setAside(ctx, next, "handling it kept failing; Chela's log has the cause")
-	case !known:
-		return false, q.setAside(ctx, next, "its sender is no longer in [[people]]")
+	case err != nil:
+		return false, err
+	case !person.Known() && next.Notice == "":
+		return false, q.setAside(ctx, next, "its sender has been removed")
 	case !next.ForModel():
 		return false, q.command(ctx, command.Call{Person: person, Message: next, Cancelled: cancelled})
 	}
-	if err := q.run(interruptible, person, lane); interruptible.Err() == nil {
+	if err := q.run(interruptible, person, next); interruptible.Err() == nil {
 		return false, err
 	}
 	return false, nil
@@ -122,25 +136,35 @@ func (q *Queue) arm(ctx context.Context, lane message.Lane) (interruptible conte
 	}
 }
 
-func (q *Queue) run(ctx context.Context, person people.Person, lane message.Lane) error {
+func (q *Queue) run(ctx context.Context, person people.Person, first message.Message) error {
 	if err := q.slots.acquire(ctx, person.Name); err != nil {
 		return err
 	}
 	defer q.slots.release(person.Name)
-	return workers.Recover(func() error { return q.Run(ctx, &Turn{Person: person, Lane: lane, queue: q}) })
+	return workers.Recover(func() error { return q.Run(ctx, &Turn{Person: person, First: first, queue: q}) })
 }
 
 func (q *Queue) command(ctx context.Context, call command.Call) error {
 	m := call.Message
 	_, call.Args = command.Parse(m.Text)
+	spec, _ := command.Find(m.Command)
 	return q.DB.Persist(ctx, func(tx *store.Tx) (err error) {
-		answer := message.Failure(m.Refusal)
-		if m.Command != "" {
+		var answer message.Answer
+		switch {
+		case m.Command == "":
+			answer = message.Answer{Text: m.Notice, Failed: m.Chat.Gateway != ""}
+		case !spec.Allows(call.Person):
+			answer = message.Failure("Only the owner can use /" + m.Command + ".")
+		default:
 			if answer, err = q.Commands[m.Command](tx, call); err != nil {
 				return fmt.Errorf("/%s: %w", m.Command, err)
 			}
+			if m.Group != nil && !spec.Shared {
+				err = q.Router.Post(tx, []message.Message{{Person: m.Person, Chat: m.Group.Direct}}, answer)
+				answer = message.Answer{Text: "The answer is private, so I am sending it to our direct chat."}
+			}
 		}
-		return q.answer(tx, append(slices.Clip(call.Cancelled), m), answer)
+		return errors.Join(err, q.answer(tx, append(slices.Clip(call.Cancelled), m), answer))
 	})
 }
 
@@ -155,6 +179,7 @@ func (q *Queue) setAside(ctx context.Context, m message.Message, reason string) 
 }
 
 func (q *Queue) answer(tx *store.Tx, asked []message.Message, answer message.Answer) error {
+	tx.OnCommit(func() { q.Answered(asked, answer) })
 	return errors.Join(inbox.Done(tx, asked), q.Router.Post(tx, asked, answer))
 }
 

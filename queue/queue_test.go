@@ -31,27 +31,27 @@ type world struct {
 
 func (w *world) Limits() router.Limits { return router.Limits{} }
 
-func (w *world) Send(_ context.Context, part router.Part) error {
+func (w *world) Send(_ context.Context, part router.Part) (string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.replies = append(w.replies, part.Reply.Person+": "+part.Reply.Text)
-	return nil
+	return "", nil
 }
 
 func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w, db := &world{t: t}, testkit.DB(t)
-		outbox := router.New(t.Context(), db)
+		outbox := router.New(t.Context(), db, "")
 		outbox.Add("test", w)
 		named := func(_ *store.Tx, call command.Call) (message.Answer, error) {
 			return message.Answer{Text: fmt.Sprint(call.Message.Command, len(call.Cancelled))}, nil
 		}
 		q := New(t.Context(), Options{
-			DB: db, Router: outbox, MaxRuns: 1,
+			DB: db, Router: outbox, MaxRuns: 1, Answered: func([]message.Message, message.Answer) {},
 			People:   people.NewDirectory([]people.Person{{Name: "a"}, {Name: "b"}, {Name: "c"}}),
 			Commands: map[string]command.Handler{"new": named, "stop": named, "status": named},
 			Run: func(ctx context.Context, turn *Turn) error {
-				arrived, err := turn.Arrived()
+				arrived, err := turn.Arrived(ctx)
 				testkit.Must(t, err)
 				var text string
 				for _, m := range arrived {
@@ -69,14 +69,14 @@ func inWorld(t *testing.T, test func(*world)) {
 				return db.Update(func(tx *store.Tx) error { return turn.Finish(tx, message.Answer{Text: text}) })
 			},
 		})
-		w.inbox = inbox.New(db, q.Wake)
+		w.inbox = inbox.New(db, q.People, q.Wake)
 		test(w)
 	})
 }
 
 func (w *world) say(person string, texts ...string) {
 	for _, text := range texts {
-		testkit.Must(w.t, w.inbox.Put(message.Message{Key: rand.Text(), Person: person, Chat: message.Chat{Gateway: "test", ID: person}, Text: text}))
+		testkit.Must(w.t, w.inbox.Put(inbox.Arrival{Message: message.Message{Key: rand.Text(), Person: person, Chat: message.Chat{Gateway: "test", ID: person}, Text: text}}))
 		synctest.Wait()
 	}
 }

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/store"
-	"github.com/chela-assistant/chela/internal/workers"
 	"github.com/chela-assistant/chela/router/markdown"
 )
 
@@ -18,7 +18,11 @@ const (
 	repeatMark    = "(possible repeat)\n"
 	refusedNotice = "Part of my answer could not be delivered here. /aside shows it, as does the shell command: chela aside"
 	shutdownGrace = 2 * time.Second // for a send under way, whose outcome would else be unknown
+	historyLag    = time.Second     // for a doubtful send to show in history
 )
+
+// lastSent holds the id of the newest message in each room whose history can be read.
+var lastSent = store.Table[string]("sent")
 
 // step delivers a chat's oldest letter.
 func (r *Router) step(ctx context.Context, chat message.Chat, _ int) (idle bool, err error) {
@@ -26,122 +30,172 @@ func (r *Router) step(ctx context.Context, chat message.Chat, _ int) (idle bool,
 	if err != nil || l.ID == 0 {
 		return err == nil, err
 	}
-	return false, r.deliver(ctx, l)
+	gateway, ok := r.gateways[l.Chat.Gateway]
+	d := &delivery{Router: r, gateway: gateway, letter: l}
+	switch {
+	case l.Chat.Gateway == "":
+		return false, d.giveUp(ctx, errors.New("there is no chat in which you have spoken"))
+	case !ok:
+		return false, d.giveUp(ctx, fmt.Errorf("%s is not in config.toml", l.Chat.Gateway))
+	case l.Placeholder != nil:
+		return false, d.remove(ctx)
+	}
+	return false, d.deliver(ctx)
 }
 
-// deliver takes a letter out of the outbox, by sending each part or setting it aside.
-func (r *Router) deliver(ctx context.Context, l letter) error {
-	gateway, ok := r.gateways[l.Chat.Gateway]
-	if !ok {
-		return r.advance(ctx, &l, 0, l.Text, fmt.Errorf("%s is not in config.toml", l.Chat.Gateway))
+// delivery takes one letter out of the outbox.
+type delivery struct {
+	*Router
+	letter
+	gateway Gateway
+	ref     string // of the part that arrived last
+}
+
+// deliver sends each part or sets it aside.
+func (d *delivery) deliver(ctx context.Context) error {
+	parts := d.parts(d.gateway.Limits())
+	if d.Sent >= len(parts) {
+		return d.advance(ctx, 0, "", nil)
 	}
-	parts := render(l.Text, gateway.Limits())
-	if l.Sent >= len(parts) {
-		return r.advance(ctx, &l, 0, "", nil)
-	}
-	for _, part := range parts[l.Sent:] {
-		err := r.send(ctx, gateway, &l, part)
-		if outcome(err) == Refused {
-			err = r.send(ctx, gateway, &l, part.Plain())
+	for _, part := range parts[d.Sent:] {
+		err := d.send(ctx, d.part(part))
+		if outcome(err) == Refused && d.File == nil {
+			err = d.send(ctx, d.part(part.Plain()))
 		}
 		if outcome(err) == Refused {
-			if err := r.send(ctx, gateway, &l, markdown.Text{Content: refusedNotice}); !settled(err) {
+			notice := d.part(markdown.Text{Content: d.refusal(err)})
+			notice.File = nil
+			if err := d.send(ctx, notice); !Settled(err) {
 				return err
 			}
 		}
-		if !settled(err) {
+		if !Settled(err) {
 			return err
-		}
-		if err := r.advance(ctx, &l, len(parts), part.Plain().Content, err); err != nil {
+		} else if outcome(err) == Gone {
+			return d.giveUp(ctx, err)
+		} else if err := d.advance(ctx, len(parts), part.Plain().Content, err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func render(source string, limits Limits) []markdown.Text {
-	text := markdown.Text{Content: source}
-	if limits.Length == 0 {
-		return []markdown.Text{text}
+func (d *delivery) refusal(err error) string {
+	if d.File != nil {
+		return fmt.Sprintf("I could not send %s here (%.200v). It is still in the workspace.", d.File.Name, err)
+	} else if d.Data != nil {
+		return "The answer to that command could not be delivered here. Send it again somewhere else."
 	}
-	if err := workers.Recover(func() error { text = markdown.Parse(source); return nil }); err != nil {
-		slog.Error("a reply goes unformatted", "error", err)
-	}
-	return text.Split(limits.Length-len(repeatMark), limits.Spans)
+	return refusedNotice
 }
 
 // send returns when the part has arrived, when it never will, or when ctx ends.
-func (r *Router) send(ctx context.Context, gateway Gateway, l *letter, body markdown.Text) error {
-	pause := time.Until(l.HeldUntil)
-	for failures := 0; ; failures++ {
-		if err := r.hold(ctx, l, max(pause, r.pacer.reserve(l.Chat, gateway.Limits()))); err != nil {
-			return err
-		}
-		part := Part{Reply: l.Reply, Body: body}
-		if l.Doubtful {
-			part.Body = body.After(repeatMark)
-		}
-		err := attempt(ctx, gateway, part)
-		if settled(err) {
-			return err
-		}
-		pause = backoff.Delay(failures)
-		if failure, ok := errors.AsType[*SendError](err); ok {
-			pause = max(pause, failure.RetryAfter)
-		}
-		l.Doubtful, l.Problem = l.Doubtful || outcome(err) == Unknown, err.Error()
-		if failures%20 == 0 {
-			slog.Warn("a reply is waiting to be sent again", "chat", l.Chat, "error", err)
-		}
-	}
-}
-
-func attempt(ctx context.Context, gateway Gateway, part Part) error {
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })()
-	return gateway.Send(lingering, part)
-}
-
-// hold waits before a send, with a record on disk that none is under way meanwhile.
-func (r *Router) hold(ctx context.Context, l *letter, pause time.Duration) error {
-	save := func(tx *store.Tx) error { return outbox.Put(tx, l.key(), *l) }
-	if pause > 0 || ctx.Err() != nil {
-		l.HeldUntil = time.Now().Add(pause)
-		if err := errors.Join(r.db.Persist(ctx, save), backoff.Sleep(ctx, pause), ctx.Err()); err != nil {
-			return err
-		}
-	}
-	if l.HeldUntil.IsZero() {
-		return nil
-	}
-	l.HeldUntil = time.Time{}
-	return r.db.Persist(ctx, save)
-}
-
-// advance records that one of a letter's parts is dealt with. If it failed, its text is set aside,
-// unless it answers a command: that can be asked again, and /aside must not fill itself.
-func (r *Router) advance(ctx context.Context, l *letter, parts int, text string, failure error) error {
-	l.Sent, l.Doubtful, l.Problem = l.Sent+1, false, ""
-	return r.db.Persist(ctx, func(tx *store.Tx) error {
-		if failure != nil && l.Data == nil {
-			if err := SetAside(tx, Aside{Person: l.Person, What: "reply", Reason: failure.Error(), Text: text}); err != nil {
+func (d *delivery) send(ctx context.Context, part Part) error {
+	return d.insist(ctx, func(ctx context.Context) (err error) {
+		attempt, unsure := part, d.Doubtful
+		if unsure {
+			if attempt.After, err = store.Read(d.db, func(tx *store.Tx) (string, error) { return lastSent.Get(tx, d.room()) }); err != nil {
 				return err
 			}
+			if d.ref, err = d.find(ctx, attempt); d.ref != "" || !Settled(err) {
+				return err
+			}
+			unsure = err != nil
 		}
-		if l.Sent >= parts {
-			return outbox.Delete(tx, l.key())
+		if unsure {
+			attempt.Body = part.Body.After(repeatMark)
 		}
-		return outbox.Put(tx, l.key(), *l)
+		d.ref, err = d.gateway.Send(ctx, attempt)
+		return err
 	})
 }
 
-func outcome(err error) Outcome {
-	if failure, ok := errors.AsType[*SendError](err); ok {
-		return failure.Outcome
+func (d *delivery) find(ctx context.Context, part Part) (ref string, err error) {
+	if historian, ok := d.gateway.(Historian); ok {
+		return historian.Find(ctx, part)
 	}
-	return NotSent
+	return "", &SendError{Outcome: Refused, Err: errors.ErrUnsupported}
 }
 
-// settled reports whether a send needs no further attempt.
-func settled(err error) bool { return err == nil || outcome(err) == Refused || outcome(err) == Gone }
+// insist repeats a request, at the platform's pace, until it is settled or ctx ends.
+func (d *delivery) insist(ctx context.Context, request func(context.Context) error) error {
+	pause := time.Until(d.HeldUntil)
+	for failures := 0; ; failures++ {
+		if d.Placeholder == nil {
+			pause = max(pause, d.pacer.reserve(d.letter, d.gateway.Limits()))
+		}
+		if err := d.hold(ctx, pause); err != nil {
+			return err
+		}
+		err := lingering(ctx, request)
+		if Settled(err) {
+			return err
+		}
+		pause = max(backoff.Delay(failures), RetryAfter(err))
+		if _, checks := d.gateway.(Historian); checks && outcome(err) == Unknown {
+			pause = max(pause, historyLag)
+		}
+		d.Doubtful, d.Problem = d.Doubtful || outcome(err) == Unknown, err.Error()
+		if failures%20 == 0 {
+			slog.Warn("a reply is waiting to be sent again", "chat", d.Chat, "error", err)
+		}
+	}
+}
+
+func lingering(ctx context.Context, request func(context.Context) error) error {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })()
+	return request(longer)
+}
+
+// hold waits before a send, with a record on disk that none is under way meanwhile.
+func (d *delivery) hold(ctx context.Context, pause time.Duration) error {
+	save := func(tx *store.Tx) error { return outbox.Put(tx, d.key(), d.letter) }
+	if pause > 0 || ctx.Err() != nil {
+		d.HeldUntil = time.Now().Add(pause)
+		if err := errors.Join(d.db.Persist(ctx, save), backoff.Sleep(ctx, pause), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	if d.HeldUntil.IsZero() {
+		return nil
+	}
+	d.HeldUntil = time.Time{}
+	return d.db.Persist(ctx, save)
+}
+
+// giveUp sends the whole letter to the next chat that it names, or else sets it aside.
+func (d *delivery) giveUp(ctx context.Context, reason error) error {
+	if len(d.Else) == 0 || d.Placeholder != nil {
+		return d.advance(ctx, 0, d.Text, reason)
+	}
+	elsewhere := letter{Reply: message.Reply{Answer: d.Answer, Person: d.Person}, Posted: time.Now(), Else: d.Else, File: d.File}
+	return d.db.Persist(ctx, func(tx *store.Tx) error { return errors.Join(outbox.Delete(tx, d.key()), d.enqueue(tx, elsewhere)) })
+}
+
+// advance records that one of the letter's parts is dealt with. If it failed, its text is set aside,
+// unless it answers a command: that can be asked again, and /aside must not fill itself.
+func (d *delivery) advance(ctx context.Context, parts int, text string, failure error) error {
+	d.Sent, d.Doubtful, d.Problem = d.Sent+1, false, ""
+	if d.File != nil {
+		text = "The file " + d.File.Name + ", which is still in the workspace."
+	}
+	return d.db.Persist(ctx, func(tx *store.Tx) (err error) {
+		if failure != nil && d.Data == nil && d.Person != "" && d.Placeholder == nil {
+			err = SetAside(tx, Aside{Person: d.Person, What: "reply", Reason: failure.Error(), Text: text})
+		}
+		if _, checks := d.gateway.(Historian); checks && d.ref != "" {
+			err = errors.Join(err, lastSent.Put(tx, d.room(), d.ref))
+		}
+		if d.Sent < parts {
+			return errors.Join(err, outbox.Put(tx, d.key(), d.letter))
+		}
+		if d.File != nil {
+			tx.OnCommit(func() { _ = os.Remove(d.File.Path) })
+		}
+		return errors.Join(err, outbox.Delete(tx, d.key()))
+	})
+}
+
+func (d *delivery) room() []byte { return store.Key(d.Chat.Room().String()) }

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -11,18 +12,37 @@ import (
 
 // pacer keeps sends under each platform's rates. Within a burst it adds no delay.
 type pacer struct {
-	limiters sync.Map // by chat; a chat with no ID stands for its whole gateway
+	limiters sync.Map // by room; a chat with no ID stands for its whole gateway
 }
 
 // reserve counts a send and returns how long it must wait.
-func (p *pacer) reserve(chat message.Chat, limits Limits) time.Duration {
-	return max(p.take(chat, limits.PerChat), p.take(message.Chat{Gateway: chat.Gateway}, limits.Overall))
+func (p *pacer) reserve(l letter, limits Limits) (wait time.Duration) {
+	for _, limiter := range p.limitersOf(l, limits) {
+		wait = max(wait, limiter.Reserve().Delay())
+	}
+	return wait
 }
 
-func (p *pacer) take(chat message.Chat, pace Pace) time.Duration {
-	if pace.Burst == 0 {
-		return 0
+// spare counts a request that may as well be left out, if half of each burst stays for answers.
+func (p *pacer) spare(l letter, limits Limits) bool {
+	for _, limiter := range p.limitersOf(l, limits) {
+		if limiter.Tokens() < float64(limiter.Burst())/2 {
+			return false
+		}
 	}
-	limiter, _ := p.limiters.LoadOrStore(chat, rate.NewLimiter(pace.PerSecond, pace.Burst))
-	return limiter.(*rate.Limiter).Reserve().Delay()
+	p.reserve(l, limits)
+	return true
+}
+
+func (p *pacer) limitersOf(l letter, limits Limits) (all []*rate.Limiter) {
+	if l.InGroup {
+		limits.PerChat = cmp.Or(limits.PerGroup, limits.PerChat)
+	}
+	for chat, pace := range map[message.Chat]Pace{l.Chat.Room(): limits.PerChat, {Gateway: l.Chat.Gateway}: limits.Overall} {
+		if pace.Burst > 0 {
+			limiter, _ := p.limiters.LoadOrStore(chat, rate.NewLimiter(pace.PerSecond, pace.Burst))
+			all = append(all, limiter.(*rate.Limiter))
+		}
+	}
+	return all
 }

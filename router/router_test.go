@@ -29,28 +29,28 @@ func (p *platform) Limits() Limits {
 	return Limits{Length: 10 + len(repeatMark), Spans: 10, PerChat: Pace{PerSecond: 1, Burst: 2}}
 }
 
-func (p *platform) Send(ctx context.Context, part Part) error {
+func (p *platform) Send(ctx context.Context, part Part) (string, error) {
 	if p.fault != nil {
 		if err := p.fault(ctx, part); err != nil {
-			return err
+			return "", err
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.got = append(p.got, fmt.Sprint(time.Since(p.start).Round(time.Second), " ", part.Body.Content))
-	return nil
+	return "", nil
 }
 
 // serve runs a router for two virtual hours, with replies written as "chat text", and returns what arrived when.
 func serve(t *testing.T, db *store.DB, fault func(context.Context, Part) error, replies ...string) []string {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
 	defer cancel()
-	r, p := New(ctx, db), &platform{start: time.Now(), fault: fault}
+	r, p := New(ctx, db, ""), &platform{start: time.Now(), fault: fault}
 	r.Add("test", p)
-	testkit.Must(t, r.Resume(ctx))
+	testkit.Must(t, r.Resume())
 	for _, reply := range replies {
 		chat, text, _ := strings.Cut(reply, " ")
-		asked := []message.Message{{Chat: message.Chat{Gateway: "test", ID: chat}}}
+		asked := []message.Message{{Person: "ada", Chat: message.Chat{Gateway: "test", ID: chat}}}
 		testkit.Must(t, db.Update(func(tx *store.Tx) error { return r.Post(tx, asked, message.Answer{Text: text}) }))
 		synctest.Wait()
 	}

@@ -40,7 +40,7 @@ func NewSet(tools ...Tool) *Set {
 
 // Run carries out calls side by side, and yields each one's index and result as it ends. Every
 // call gets a result. The next call waits for the loop's body if either of the two is ordered.
-func (s *Set) Run(ctx context.Context, sandbox Sandbox, calls []model.Call) iter.Seq2[int, Result] {
+func (s *Set) Run(ctx context.Context, env Env, calls []model.Call) iter.Seq2[int, Result] {
 	return func(yield func(int, Result) bool) {
 		results := make([]Result, len(calls))
 		ended := make(chan int, len(calls))
@@ -50,7 +50,7 @@ func (s *Set) Run(ctx context.Context, sandbox Sandbox, calls []model.Call) iter
 		for next, running := 0, 0; next < len(calls) || running > 0; {
 			if next < len(calls) && mayJoin(next, running) {
 				go func(i int) {
-					results[i] = s.result(ctx, sandbox, calls[i])
+					results[i] = s.result(ctx, env, calls[i])
 					ended <- i
 				}(next)
 				next, running = next+1, running+1
@@ -70,9 +70,9 @@ func (s *Set) ordered(call model.Call) bool {
 	return tool.ordered
 }
 
-func (s *Set) result(ctx context.Context, sandbox Sandbox, call model.Call) (result Result) {
+func (s *Set) result(ctx context.Context, env Env, call model.Call) (result Result) {
 	err := workers.Recover(func() (err error) {
-		result, err = s.call(ctx, sandbox, call.Function.Name, []byte(cmp.Or(call.Malformed, call.Function.Arguments)))
+		result, err = s.call(ctx, env, call.Function.Name, []byte(cmp.Or(call.Malformed, call.Function.Arguments)))
 		return err
 	})
 	if err != nil {
@@ -82,10 +82,10 @@ func (s *Set) result(ctx context.Context, sandbox Sandbox, call model.Call) (res
 	return result
 }
 
-func (s *Set) call(ctx context.Context, sandbox Sandbox, name string, arguments []byte) (Result, error) {
+func (s *Set) call(ctx context.Context, env Env, name string, arguments []byte) (Result, error) {
 	tool, ok := s.find(name)
 	if ok {
-		return tool.run(ctx, sandbox, arguments)
+		return tool.run(ctx, env, arguments)
 	}
 	var names []string
 	for _, tool := range s.tools {
@@ -106,7 +106,7 @@ type findArgs struct {
 }
 
 // findTools gives all unlisted tools when none matches, as for a query in another language.
-func (s *Set) findTools(_ context.Context, _ Sandbox, args findArgs) (Result, error) {
+func (s *Set) findTools(_ context.Context, _ Env, args findArgs) (Result, error) {
 	var all, matching []Tool
 	words := strings.Fields(strings.ToLower(args.Query))
 	for _, tool := range s.tools {
@@ -131,7 +131,7 @@ type callArgs struct {
 	Arguments object `json:"arguments,omitempty"`
 }
 
-func (s *Set) callTool(ctx context.Context, sandbox Sandbox, args callArgs) (Result, error) {
+func (s *Set) callTool(ctx context.Context, env Env, args callArgs) (Result, error) {
 	if args.Name == "call_tool" {
 		return Result{}, fmt.Errorf(`field "name" must be the tool to run, not %s`, args.Name)
 	}
@@ -139,7 +139,7 @@ func (s *Set) callTool(ctx context.Context, sandbox Sandbox, args callArgs) (Res
 	if args.Arguments != nil {
 		arguments = args.Arguments.RawMessage
 	}
-	return s.call(ctx, sandbox, args.Name, arguments)
+	return s.call(ctx, env, args.Name, arguments)
 }
 
 // object is a JSON object with any fields. It is unnamed so that its schema is written in place.

@@ -18,8 +18,13 @@ import (
 // Result is what the model is told of a call.
 type Result = executor.Result
 
-// Sandbox carries out a request in the run's sandbox.
-type Sandbox func(context.Context, executor.Request) (Result, error)
+// Env is what a run lets its tools reach.
+type Env interface {
+	// Sandbox carries out a request in the run's sandbox.
+	Sandbox(context.Context, executor.Request) (Result, error)
+	// SendFile posts a file of the workspace to the chats that asked.
+	SendFile(ctx context.Context, path string) error
+}
 
 // Tool is one thing that the model can do.
 type Tool struct {
@@ -29,11 +34,11 @@ type Tool struct {
 
 	listed  bool // in every request; the others are found with find_tools
 	ordered bool // runs after the calls before it, and before those after it
-	run     func(ctx context.Context, sandbox Sandbox, arguments []byte) (Result, error)
+	run     func(ctx context.Context, env Env, arguments []byte) (Result, error)
 }
 
 // define completes a tool from its function. Fields of Args are required unless they have omitempty.
-func define[Args any](tool Tool, run func(context.Context, Sandbox, Args) (Result, error)) Tool {
+func define[Args any](tool Tool, run func(context.Context, Env, Args) (Result, error)) Tool {
 	schema, err := jsonschema.GenerateSchemaForType(*new(Args))
 	if err != nil {
 		panic(err)
@@ -46,12 +51,12 @@ func define[Args any](tool Tool, run func(context.Context, Sandbox, Args) (Resul
 		}
 	}
 	tool.Parameters = schema
-	tool.run = func(ctx context.Context, sandbox Sandbox, arguments []byte) (Result, error) {
+	tool.run = func(ctx context.Context, env Env, arguments []byte) (Result, error) {
 		var args Args
 		if err := decode(schema, arguments, &args); err != nil {
 			return Result{}, fmt.Errorf("%w. Call it again as %s", err, tool.signature())
 		}
-		return run(ctx, sandbox, args)
+		return run(ctx, env, args)
 	}
 	return tool
 }

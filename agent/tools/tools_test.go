@@ -9,11 +9,14 @@ import (
 	"github.com/chela-assistant/chela/internal/model"
 )
 
+type sandbox struct{ Env }
+
+func (sandbox) Sandbox(_ context.Context, r executor.Request) (Result, error) {
+	return Result{Text: "ran for " + r.Timeout.String()}, nil
+}
+
 func call(name, arguments string) Result {
-	sandbox := func(_ context.Context, r executor.Request) (Result, error) {
-		return Result{Text: "ran for " + r.Timeout.String()}, nil
-	}
-	return NewSet(Sandboxed()...).result(context.Background(), sandbox, model.Call{Function: model.Function{Name: name, Arguments: arguments}})
+	return NewSet(Builtin()...).result(context.Background(), sandbox{}, model.Call{Function: model.Function{Name: name, Arguments: arguments}})
 }
 
 func TestABadCallNamesTheFieldAndWhatToTry(t *testing.T) {

@@ -4,18 +4,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
-	"github.com/chela-assistant/chela/internal/backoff"
-	"github.com/chela-assistant/chela/internal/redact"
+	"github.com/chela-assistant/chela/channels"
+	"github.com/chela-assistant/chela/router"
 )
 
 const (
@@ -37,29 +34,21 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("%d %.200s", r.Code, r.Description) }
 
-// Poll receives updates until ctx ends. It does not use the library's loop, which confirms an
+// poll receives updates until it fails. It does not use the library's loop, which confirms an
 // update before its handler has stored it.
-func (g *Gateway) Poll(ctx context.Context) {
-	var offset int64 // only ever confirms the last batch: update ids start over after a quiet week
-	seconds := 0     // the first poll returns at once, for Health
-	for failures := 0; ctx.Err() == nil; {
+func (g *Gateway) poll(ctx context.Context) error {
+	var offset int64                            // only ever confirms the last batch: update ids start over after a quiet week
+	for seconds := 0; ; seconds = pollSeconds { // the first poll returns at once, for Health
 		updates, err := g.getUpdates(ctx, offset, seconds)
-		if err == nil {
-			offset = 0
-			err = g.store(updates)
+		if err != nil {
+			return err
+		} else if err := g.store(ctx, updates); err != nil {
+			return err
 		}
-		if err != nil && ctx.Err() == nil {
-			_ = backoff.Sleep(ctx, max(g.report(err), backoff.Delay(failures)))
-			seconds, failures = 0, failures+1
-			continue
-		}
-		if len(updates) > 0 {
+		if offset = 0; len(updates) > 0 {
 			offset = updates[len(updates)-1].ID + 1
 		}
-		g.mu.Lock()
-		g.polled = true
-		g.mu.Unlock()
-		seconds, failures = pollSeconds, 0
+		g.Up()
 	}
 }
 
@@ -70,7 +59,7 @@ func (g *Gateway) getUpdates(ctx context.Context, offset int64, seconds int) ([]
 	form := multipart.NewWriter(&body)
 	// Writes to a buffer do not fail.
 	_ = form.WriteField("timeout", strconv.Itoa(seconds))
-	_ = form.WriteField("allowed_updates", `["message"]`)
+	_ = form.WriteField("allowed_updates", `["message","edited_message"]`)
 	if offset != 0 {
 		_ = form.WriteField("offset", strconv.FormatInt(offset, 10))
 	}
@@ -97,38 +86,21 @@ func (g *Gateway) getUpdates(ctx context.Context, offset int64, seconds int) ([]
 	if err := json.Unmarshal(encoded, &answer); err != nil {
 		return nil, fmt.Errorf("the answer (HTTP %d) is not the Bot API's", response.StatusCode)
 	} else if !answer.OK {
-		return nil, &answer.refusal
+		return nil, answer.diagnose()
 	}
 	return answer.Result, nil
 }
 
-// report words a failed poll for Health and the log, and returns the pause that Telegram asked for.
-func (g *Gateway) report(err error) time.Duration {
-	refused, ok := errors.AsType[*refusal](err)
-	if !ok {
-		refused = &refusal{}
+// diagnose adds the remedy, or the pause that Telegram asks for.
+func (r *refusal) diagnose() error {
+	switch r.Code {
+	case http.StatusUnauthorized, http.StatusNotFound:
+		return &channels.Fault{Err: r, Remedy: "the bot token is wrong or revoked: get it from @BotFather, set telegram.token in config.toml, and restart Chela"}
+	case http.StatusConflict:
+		return &channels.Fault{
+			Err: r, Lasts: conflictMemory,
+			Remedy: "another program polls with this token, or a webhook is set: stop it, call deleteWebhook, or give Chela a bot of its own",
+		}
 	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // the URL holds the token
-	}
-	var until time.Time
-	remedy := "Chela keeps trying; if this lasts, check the network and telegram.api_url"
-	switch {
-	case errors.Is(err, errNotStored):
-		remedy = "Telegram keeps them for 24 hours"
-	case refused.Code == http.StatusUnauthorized || refused.Code == http.StatusNotFound:
-		remedy = "the bot token is wrong or revoked: get it from @BotFather, set telegram.token in config.toml, and restart Chela"
-	case refused.Code == http.StatusConflict:
-		remedy = "another program polls with this token, or a webhook is set: stop it, call deleteWebhook, or give Chela a bot of its own"
-		until = time.Now().Add(conflictMemory)
-	}
-	problem := errors.New(redact.String(fmt.Sprintf("%v; %s", err, remedy), g.config.Token))
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.failing() || g.problem.Error() != problem.Error() {
-		slog.Error("telegram is not receiving", "error", problem)
-	}
-	g.problem, g.until, g.polled = problem, until, false
-	return time.Duration(refused.Parameters.RetryAfter) * time.Second
+	return &router.SendError{Err: r, RetryAfter: time.Duration(r.Parameters.RetryAfter) * time.Second}
 }

@@ -43,11 +43,10 @@ func polling(t *testing.T, test func(*telegramtest.Server, *Gateway, <-chan mess
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		g, err := New(config.Telegram{Token: telegramtest.Token, APIURL: "http://127.0.0.1:1"},
-			inbox.New(testkit.DB(t), func(m message.Message) { stored <- m }),
-			people.NewDirectory([]people.Person{{Name: "ada", IDs: []string{"telegram:1"}}}))
+			inbox.New(testkit.DB(t), people.NewDirectory([]people.Person{{Name: "ada", IDs: []string{"telegram:1"}}}), func(m message.Message) { stored <- m }))
 		testkit.Must(t, err)
 		g.http.Transport = &http.Transport{DialContext: listener.dial}
-		go g.Poll(t.Context())
+		go g.Receive(t.Context())
 		test(api, g, stored)
 		synctest.Wait()
 		g.http.Transport.(*http.Transport).CloseIdleConnections()

@@ -26,6 +26,7 @@ var errDaemonGone = errors.New("the daemon stopped and did not come back. Start 
 type Client struct {
 	path string
 	chat string
+	mode Mode
 
 	sending sync.Mutex // keeps messages in order, also when they are sent again
 
@@ -38,12 +39,14 @@ type Client struct {
 }
 
 // Dial connects to the daemon.
-func Dial(ctx context.Context, path string) (*Client, error) {
+func Dial(ctx context.Context, path string, mode Mode) (*Client, error) {
 	conn, err := socket.Dial(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("no daemon answers at %s: start one with `chela serve`", path)
 	}
-	return &Client{path: path, chat: rand.Text(), conn: conn, responses: json.NewDecoder(conn)}, nil
+	c := &Client{path: path, chat: rand.Text(), mode: mode}
+	c.resume(conn)
+	return c, nil
 }
 
 // Close hangs up. Work that was asked for goes on.
@@ -65,7 +68,7 @@ func (c *Client) Say(text string) error {
 	defer c.sending.Unlock()
 	c.mu.Lock()
 	c.said++
-	r, conn := request{c.chat, fmt.Sprintf("%s:%s:%d", Name, c.chat, c.said), text}, c.conn
+	r, conn := request{c.chat, c.mode, fmt.Sprintf("%s:%s:%d", Name, c.chat, c.said), text}, c.conn
 	c.unanswered = append(c.unanswered, r)
 	c.mu.Unlock()
 	_ = write(conn, r) // Next notices a broken connection, and sends it again
@@ -79,18 +82,18 @@ func (c *Client) Waiting() bool {
 	return len(c.unanswered) > 0
 }
 
-// Next returns the next answer, across a restart of the daemon.
-func (c *Client) Next(ctx context.Context) (message.Answer, error) {
+// Next returns the next event, across a restart of the daemon.
+func (c *Client) Next(ctx context.Context) (Event, error) {
 	for {
-		var r response
-		if err := c.responses.Decode(&r); errors.Is(err, net.ErrClosed) {
-			return message.Answer{}, err
+		var event Event
+		if err := c.responses.Decode(&event); errors.Is(err, net.ErrClosed) {
+			return Event{}, err
 		} else if err != nil {
 			if err := c.reconnect(ctx); err != nil {
-				return message.Answer{}, err
+				return Event{}, err
 			}
-		} else if c.settle(r.Keys) {
-			return r.Answer, nil
+		} else if len(event.Keys) == 0 || c.settle(event.Keys) {
+			return event, nil
 		}
 	}
 }
@@ -105,18 +108,19 @@ func (c *Client) settle(keys []string) bool {
 }
 
 func (c *Client) reconnect(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, reconnectFor, errDaemonGone)
-	defer cancel()
 	_ = c.Close()
-	for {
+	for idle := time.Now(); time.Since(idle) < reconnectFor; {
 		if err := backoff.Sleep(ctx, reconnectEvery); err != nil {
 			return err
+		} else if !c.Waiting() {
+			idle = time.Now()
 		}
 		if conn, err := socket.Dial(ctx, c.path); err == nil {
 			c.resume(conn)
 			return nil
 		}
 	}
+	return errDaemonGone
 }
 
 func (c *Client) resume(conn net.Conn) {
@@ -124,7 +128,7 @@ func (c *Client) resume(conn net.Conn) {
 	defer c.sending.Unlock()
 	c.mu.Lock()
 	c.conn, c.responses = conn, json.NewDecoder(conn)
-	again := slices.Clone(c.unanswered)
+	again := append([]request{{Chat: c.chat, Mode: c.mode}}, c.unanswered...)
 	c.mu.Unlock()
 	for _, r := range again {
 		_ = write(conn, r)

@@ -29,24 +29,41 @@ const (
 	reconnectFor = 30 * time.Second
 )
 
+// Mode is what a client is there for.
+type Mode string
+
+// The modes.
+const (
+	Command Mode = "command" // one command of the table, which does not count as speaking
+	Ask     Mode = "ask"
+	Chat    Mode = "chat" // it also sees what is said on other gateways
+)
+
+// request is a message or, with no key, a greeting.
 type request struct {
 	Chat string `json:"chat"` // random, for one client's life
-	Key  string `json:"key"`
-	Text string `json:"text"`
+	Mode Mode   `json:"mode"`
+	Key  string `json:"key,omitempty"`
+	Text string `json:"text,omitempty"`
 }
 
-type response struct {
+// Event is something for a terminal to show.
+type Event struct {
 	message.Answer
-	Keys []string `json:"keys"`
+	Keys    []string `json:"keys,omitempty"`    // the client's messages that it answers
+	Interim bool     `json:"interim,omitempty"` // work in progress, which the next event replaces
+	Via     string   `json:"via,omitempty"`     // the gateway, if it happened on another
+	Said    bool     `json:"said,omitempty"`    // the person's words, rather than Chela's
 }
 
 // Server is the daemon's side.
 type Server struct {
-	inbox   *inbox.Inbox
-	owner   string
-	started time.Time
-	clients sync.Map // chat ID to net.Conn
-	missed  sync.Map // the keys of messages whose answer found no client
+	inbox    *inbox.Inbox
+	owner    string
+	started  time.Time
+	clients  sync.Map // chat ID to net.Conn
+	watchers sync.Map // chan Event to chat ID
+	missed   sync.Map // the keys of messages whose answer found no client
 }
 
 // NewServer returns a gateway whose clients speak as owner.
@@ -69,8 +86,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 }
 
 func (s *Server) attend(ctx context.Context, conn net.Conn) {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var chat string
 	defer func() { s.clients.CompareAndDelete(chat, conn) }()
 	lines := bufio.NewScanner(conn)
@@ -80,14 +98,22 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 		if json.Unmarshal(lines.Bytes(), &r) != nil || chat != "" && r.Chat != chat {
 			return
 		}
-		chat = r.Chat
-		s.clients.Store(chat, conn)
-		m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: chat}, Text: r.Text, Time: time.Now()}
-		if _, late := s.missed.LoadAndDelete(r.Key); late {
-			_ = write(conn, response{message.Failure("The answer came while this terminal was away; `chela aside` shows it."), []string{r.Key}})
-		} else if err := s.inbox.Put(m); err != nil {
-			_ = write(conn, response{message.Failure("Your message was not taken: " + err.Error()), []string{r.Key}})
+		if chat == "" && r.Mode == Chat {
+			s.watch(ctx, r.Chat, conn)
 		}
+		chat = r.Chat
+		if s.clients.Store(chat, conn); r.Key != "" {
+			s.take(conn, r)
+		}
+	}
+}
+
+func (s *Server) take(conn net.Conn, r request) {
+	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Time: time.Now()}
+	if _, late := s.missed.LoadAndDelete(r.Key); late {
+		_ = write(conn, Event{Answer: message.Failure("The answer came while this terminal was away; `chela aside` shows it."), Keys: []string{r.Key}})
+	} else if err := s.inbox.Put(inbox.Arrival{Message: m, Passing: r.Mode == Command}); err != nil {
+		_ = write(conn, Event{Answer: message.Failure("Your message was not taken: " + err.Error()), Keys: []string{r.Key}})
 	}
 }
 
@@ -95,20 +121,29 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 func (s *Server) Limits() router.Limits { return router.Limits{} }
 
 // Send writes a reply to the client that asked. It needs no mark on a repeat, which the client drops.
-func (s *Server) Send(_ context.Context, part router.Part) error {
+func (s *Server) Send(_ context.Context, part router.Part) (ref string, err error) {
 	conn, attached := s.clients.Load(part.Reply.Chat.ID)
-	if attached && write(conn.(net.Conn), response{part.Reply.Answer, part.Reply.Keys}) == nil {
-		return nil
+	if attached && write(conn.(net.Conn), Event{Answer: part.Reply.Answer, Keys: part.Reply.Keys, Interim: part.Interim}) == nil {
+		return part.Token, nil
 	}
-	gone := errors.New("the terminal that asked had closed")
-	if time.Since(s.started) < reconnectFor {
-		return gone
+	gone := errors.New("the terminal had closed")
+	if time.Since(s.started) < reconnectFor && len(part.Reply.Keys) > 0 {
+		return "", gone
 	}
 	for _, key := range part.Reply.Keys {
 		s.missed.Store(key, true)
 	}
-	return &router.SendError{Outcome: router.Gone, Err: gone}
+	return "", &router.SendError{Outcome: router.Gone, Err: gone}
 }
+
+// Edit shows newer progress.
+func (s *Server) Edit(ctx context.Context, _ string, part router.Part) error {
+	_, err := s.Send(ctx, part)
+	return err
+}
+
+// Delete has nothing to do: a client clears progress itself.
+func (s *Server) Delete(context.Context, string, message.Chat) error { return nil }
 
 // write sends a line in one call, which concurrent writers cannot interleave.
 func write(conn net.Conn, line any) error {

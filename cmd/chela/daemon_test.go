@@ -2,23 +2,30 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 	"github.com/chela-assistant/chela/internal/testkit/containerdtest"
+	"github.com/chela-assistant/chela/internal/testkit/discordtest"
 	"github.com/chela-assistant/chela/internal/testkit/modeltest"
+	"github.com/chela-assistant/chela/internal/testkit/slacktest"
 	"github.com/chela-assistant/chela/internal/testkit/telegramtest"
 )
 
-// Telegram users. The nine from member are members.
+// Users, on every platform. The nine from member are members.
 const (
 	owner        = 1001
 	member       = 1002
@@ -26,26 +33,32 @@ const (
 	stranger     = 4242
 )
 
-var binary string
+var (
+	binary  string
+	secrets = []string{modeltest.Key, telegramtest.Token[11:], slacktest.BotToken, slacktest.AppToken, discordtest.Token}
+)
 
 func TestMain(m *testing.M) {
 	defer testkit.MustBuild(&binary)()
+	_ = flag.Set("test.parallel", "12") // they mostly wait for the platforms' rate limits
 	m.Run()
 }
 
 // daemon is the built binary in a home of its own, with its own Telegram and model.
 type daemon struct {
-	t        *testing.T
-	ctx      context.Context
-	home     string
-	log      string
-	telegram *telegramtest.Server
-	model    *modeltest.Server
-	config   map[string]string // the body of each table
-	wrapper  []string          // a command that runs chela
-	user     *syscall.Credential
-	process  *exec.Cmd
-	read     map[int64]int // how many of a chat's messages next has returned
+	t         *testing.T
+	ctx       context.Context
+	home      string
+	log       string
+	telegram  *telegramtest.Server
+	model     *modeltest.Server
+	config    map[string]string // the body of each table
+	wrapper   []string          // a command that runs chela
+	user      *syscall.Credential
+	process   *exec.Cmd
+	platforms []chattest.Platform // on which everyone has an account
+	people    string              // in place of the usual
+	read      map[any]int         // how many of a chat's messages have been returned
 }
 
 // obey is a model that runs what follows "run: " or "call: TOOL ", reports the result, and otherwise echoes.
@@ -64,23 +77,26 @@ func obey(_ context.Context, request modeltest.Request) modeltest.Reply {
 	return modeltest.Say("echo: " + text)
 }
 
+var groupLabels = regexp.MustCompile(`(?s)^.*\[From \w+\]\n`)
+
 func unstamped(m modeltest.Message) string {
 	text, _, _ := strings.Cut(m.Text(), "\n\n(sent ")
-	return text
+	return groupLabels.ReplaceAllString(text, "")
 }
 
 func newDaemon(t *testing.T, script modeltest.Script) *daemon {
 	dir, err := os.MkdirTemp("", "chela-test") // unlike t.TempDir, open to another user
 	testkit.Must(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), 3*testkit.Patience)
-	d := &daemon{t: t, ctx: ctx, home: filepath.Join(dir, "home"), log: filepath.Join(dir, "log"), read: map[int64]int{}}
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
+	d := &daemon{t: t, ctx: ctx, home: filepath.Join(dir, "home"), log: filepath.Join(dir, "log"), read: map[any]int{}}
 	testkit.Must(t, errors.Join(os.Chmod(dir, 0o755), os.Mkdir(d.home, 0o755)))
 	var stopTelegram, stopModel func()
 	d.telegram, stopTelegram = telegramtest.Start()
 	d.model, stopModel = modeltest.Start(script)
+	d.platforms = []chattest.Platform{d.telegram}
 	d.config = map[string]string{
 		"model":    fmt.Sprintf("base_url = %q\napi_key = \"${MODEL_KEY}\"\nname = \"scripted\"", d.model.URL),
-		"telegram": fmt.Sprintf("api_url = %q\ntoken = %q", d.telegram.URL, telegramtest.Token),
+		"telegram": d.telegram.Config(),
 		"sandbox":  `backend = "builtin"`,
 	}
 	t.Cleanup(func() {
@@ -91,7 +107,7 @@ func newDaemon(t *testing.T, script modeltest.Script) *daemon {
 		if refused := d.model.Refused(); len(refused) > 0 {
 			t.Errorf("invalid model requests: %v", refused)
 		}
-		if log := d.logged(); t.Failed() || strings.Contains(log, modeltest.Key) || strings.Contains(log, telegramtest.Token[11:]) {
+		if log := d.logged(); t.Failed() || slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(log, s) }) {
 			t.Errorf("the log, which must hold no secret:\n%s", log)
 		}
 		testkit.Must(t, os.RemoveAll(dir))
@@ -123,18 +139,30 @@ func (d *daemon) command(args ...string) *exec.Cmd {
 	return command
 }
 
+func (d *daemon) usualPeople() (entries string) {
+	add := func(name, role string, user int64) {
+		var ids []string
+		for _, p := range d.platforms {
+			ids = append(ids, p.Account(user))
+		}
+		entries += fmt.Sprintf("[[people]]\nname = %q\nrole = %q\nids = ['%s']\n", name, role, strings.Join(ids, "', '"))
+	}
+	add("ada", "owner", owner)
+	add("guest", "collaborator", collaborator)
+	for id := range int64(9) {
+		add(fmt.Sprint("m", member+id), "member", member+id)
+	}
+	return entries
+}
+
 // launch starts the daemon and does not wait for it.
 func (d *daemon) launch() {
 	var config strings.Builder
 	for table, body := range d.config {
 		fmt.Fprintf(&config, "[%s]\n%s\n", table, body)
 	}
-	person := "[[people]]\nname = %q\nrole = %q\nids = [\"telegram:%d\"]\n"
-	fmt.Fprintf(&config, person, "ada", "owner", owner)
-	fmt.Fprintf(&config, person, "guest", "collaborator", collaborator)
-	for id := member; id < member+9; id++ {
-		fmt.Fprintf(&config, person, fmt.Sprint("m", id), "member", id)
-	}
+	testkit.Must(d.t, os.MkdirAll(d.home, 0o755))
+	config.WriteString(cmp.Or(d.people, d.usualPeople()))
 	testkit.Must(d.t, os.WriteFile(filepath.Join(d.home, "config.toml"), []byte(config.String()), 0o644))
 	log, err := os.OpenFile(d.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	testkit.Must(d.t, err)
@@ -194,10 +222,14 @@ func (d *daemon) background(args ...string) (process *os.Process, wait func() (s
 	}
 }
 
-// next returns the next message that reaches a Telegram chat.
+// next returns the next message, other than progress, that reaches a Telegram chat.
 func (d *daemon) next(chat int64) telegramtest.Sent {
 	d.t.Helper()
-	sent := d.telegram.AwaitSent(d.ctx, chat, func(sent []telegramtest.Sent) bool { return len(sent) > d.read[chat] })
+	var sent []telegramtest.Sent
+	d.telegram.AwaitSent(d.ctx, chat, func(all []telegramtest.Sent) bool {
+		sent = slices.DeleteFunc(slices.Clone(all), func(m telegramtest.Sent) bool { return strings.HasPrefix(m.Text, interim) })
+		return len(sent) > d.read[chat]
+	})
 	if len(sent) <= d.read[chat] {
 		d.t.Fatalf("nothing more came to chat %d", chat)
 	}
@@ -213,9 +245,19 @@ func (d *daemon) say(chat int64, text string) string {
 
 func (d *daemon) requests() []modeltest.Request { return d.model.Await(d.ctx, 0) }
 
+func (d *daemon) lastRequest() modeltest.Request {
+	all := d.requests()
+	return all[len(all)-1]
+}
+
 func (d *daemon) workspaceFile(person, name string) string {
 	content, _ := os.ReadFile(filepath.Join(d.home, "workspaces", person, name))
 	return string(content)
+}
+
+func (d *daemon) writeWorkspaceFile(person, name, content string) {
+	path := filepath.Join(d.home, "workspaces", person, name)
+	testkit.Must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
 }
 
 // mark is a number of seconds that only this daemon's sleeps use.

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/container/builtin"
 	"github.com/chela-assistant/chela/container/containerd"
 	"github.com/chela-assistant/chela/internal/command"
@@ -64,14 +66,18 @@ func commandLine() *cobra.Command {
 	})
 
 	for _, spec := range command.Table {
-		c := &cobra.Command{Use: spec.Name, Short: spec.Summary}
-		asJSON := c.Flags().Bool("json", false, "print JSON")
+		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, DisableFlagParsing: true} // other flags are the command's, as in chat
+		c.Flags().Bool("json", false, "print JSON")
 		c.RunE = func(c *cobra.Command, args []string) error {
-			if spec.Name == "help" && !*asJSON { // the shell has more commands than chat, and needs no daemon for this
+			asJSON := slices.Contains(args, "--json")
+			args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--json" })
+			if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+				return c.Help()
+			} else if spec.Name == "help" && !asJSON { // the shell has more commands than chat, and needs no daemon for this
 				topic, _, _ := root.Find(args)
 				return topic.Help()
 			}
-			return once(c.Context(), strings.Join(append([]string{"/" + spec.Name}, args...), " "), *asJSON)
+			return once(c.Context(), terminal.Command, strings.Join(append([]string{"/" + spec.Name}, args...), " "), asJSON)
 		}
 		if spec.Name == "help" {
 			root.SetHelpCommand(c)

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,17 +15,13 @@ import (
 	"github.com/chela-assistant/chela/router"
 )
 
-type healthy interface {
-	Health() (state string, problem error)
-}
-
 // status is the one command that looks at every part.
 type status struct {
 	started   time.Time
 	model     string
 	lanes     *queue.Queue
 	sandboxes *container.Pool
-	gateways  map[string]healthy
+	gateways  gateways
 }
 
 type report struct {
@@ -60,7 +54,16 @@ func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error
 	name := call.Person.Name
 	runs, allRuns := s.lanes.Running(name)
 	aside, allAside := router.CountAside(tx, name)
-	r := report{Working: runs > 0, Unanswered: inbox.Count(tx, inbox.LaneOf(name)), Aside: aside}
+	r := report{Working: runs > 0, Aside: aside}
+	waiting, err := inbox.All(tx)
+	if err != nil {
+		return message.Answer{}, err
+	}
+	for _, m := range waiting {
+		if m.Person == name && m.ForModel() {
+			r.Unanswered++
+		}
+	}
 	if call.Person.Role == people.Owner {
 		undelivered, holdUp, err := router.Undelivered(tx)
 		if err != nil {
@@ -71,7 +74,7 @@ func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error
 			Started: s.started, Model: s.model, Runs: allRuns, Undelivered: undelivered, HoldUp: holdUp, AsideAll: allAside,
 			Sandboxes: live, Sandbox: newHealth("sandbox", backend, problem), Gateways: []health{},
 		}
-		for _, name := range slices.Sorted(maps.Keys(s.gateways)) {
+		for _, name := range s.gateways.names() {
 			state, problem := s.gateways[name].Health()
 			r.Gateways = append(r.Gateways, newHealth(name, state, problem))
 		}

@@ -10,9 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"time"
-	"unicode"
 
-	"golang.org/x/sys/unix"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -39,18 +37,18 @@ func ask(ctx context.Context, text string) error {
 	if text = strings.TrimSpace(text); text == "" {
 		return errors.New(`there is nothing to ask: chela ask "your question"`)
 	}
-	return once(ctx, text, false)
+	return once(ctx, terminal.Ask, text, false)
 }
 
-func once(ctx context.Context, text string, asJSON bool) error {
+func once(ctx context.Context, mode terminal.Mode, text string, asJSON bool) error {
 	lines := make(chan string, 1)
 	lines <- text
 	close(lines)
-	return talk(ctx, lines, func(answer message.Answer) {
+	return talk(ctx, mode, lines, func(answer terminal.Event) {
 		switch {
 		case answer.Failed:
 			fmt.Fprintln(os.Stderr, printable(answer.Text))
-		case asJSON:
+		case asJSON && answer.Data != nil:
 			fmt.Println(string(answer.Data))
 		default:
 			fmt.Println(printable(answer.Text))
@@ -59,9 +57,8 @@ func once(ctx context.Context, text string, asJSON bool) error {
 }
 
 func chat(ctx context.Context) error {
-	_, notTerminal := unix.IoctlGetTermios(int(os.Stdin.Fd()), unix.TCGETS)
 	prompt := func(text string) {
-		if notTerminal == nil {
+		if columns(os.Stdin) > 0 {
 			fmt.Print(text)
 		}
 	}
@@ -85,8 +82,13 @@ func chat(ctx context.Context) error {
 	}()
 	prompt("Chela. /help lists commands; Ctrl-C stops the work, Ctrl-D leaves.\n> ")
 	defer prompt("\n")
-	err := talk(ctx, lines, func(answer message.Answer) {
-		fmt.Println(printable(answer.Text))
+	err := talk(ctx, terminal.Chat, lines, func(event terminal.Event) {
+		if prompt("\r"); event.Said {
+			event.Text = "[you, on " + event.Via + "] " + event.Text
+		} else if event.Via != "" {
+			event.Text = "[Chela, on " + event.Via + "] " + event.Text
+		}
+		fmt.Println(printable(event.Text))
 		prompt("\n> ")
 	})
 	if err != nil {
@@ -97,12 +99,12 @@ func chat(ctx context.Context) error {
 
 // talk sends lines and shows answers, until the lines have ended and all are answered.
 // Ctrl-C stops the work that it asked for; with none, or a second time, it leaves.
-func talk(ctx context.Context, lines <-chan string, show func(message.Answer)) error {
+func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show func(terminal.Event)) error {
 	home, err := config.FindHome()
 	if err != nil {
 		return err
 	}
-	client, err := terminal.Dial(ctx, home.Socket())
+	client, err := terminal.Dial(ctx, home.Socket(), mode)
 	if err != nil {
 		return err
 	}
@@ -111,42 +113,51 @@ func talk(ctx context.Context, lines <-chan string, show func(message.Answer)) e
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
 
-	type arrival struct {
-		answer message.Answer
-		err    error
-	}
-	var next chan arrival // set while an answer is awaited
+	events, broken := make(chan terminal.Event), make(chan error, 1)
+	go func() {
+		for {
+			event, err := client.Next(ctx)
+			if err != nil {
+				broken <- err
+				return
+			}
+			events <- event
+		}
+	}()
+	var status statusLine
+	defer status.show("")
+	var unanswered int
 	var working, stopping, failed bool
-	for lines != nil || next != nil {
+	for lines != nil || unanswered > 0 {
 		select {
 		case line, open := <-lines:
 			if !open {
 				lines = nil
 			} else if err := client.Say(line); err != nil {
 				return err
-			} else if name, _ := command.Parse(line); name == "" {
-				working = true
+			} else {
+				name, _ := command.Parse(line)
+				unanswered, working = unanswered+1, working || name == ""
 			}
 		case <-interrupts:
 			if !working || stopping {
 				return errReported
 			}
-			stopping = true
+			unanswered, stopping = unanswered+1, true
 			_ = client.Say("/stop") // short enough
-		case got := <-next:
-			if got.err != nil {
-				return got.err
+		case err := <-broken:
+			return err
+		case event := <-events:
+			if event.Interim && working {
+				status.show(event.Text)
+			} else if !event.Interim {
+				status.show("")
+				show(event)
 			}
-			show(got.answer)
-			failed = got.answer.Failed || stopping
-			next, working, stopping = nil, working && client.Waiting(), false
-		}
-		if next == nil && client.Waiting() {
-			next = make(chan arrival, 1)
-			go func(to chan<- arrival) {
-				answer, err := client.Next(ctx)
-				to <- arrival{answer, err}
-			}(next)
+			if len(event.Keys) > 0 {
+				unanswered -= len(event.Keys)
+				failed, working, stopping = event.Failed || stopping, working && unanswered > 0, false
+			}
 		}
 	}
 	if failed {
@@ -163,14 +174,4 @@ func piped() bool {
 
 func standardInput() io.Reader {
 	return transform.NewReader(os.Stdin, textunicode.BOMOverride(transform.Nop))
-}
-
-// printable drops control characters, with which a model's text could drive the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, strings.TrimRight(text, "\n"))
 }

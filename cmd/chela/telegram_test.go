@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 	"github.com/chela-assistant/chela/internal/testkit/modeltest"
 	"github.com/chela-assistant/chela/internal/testkit/telegramtest"
 )
@@ -20,30 +21,47 @@ func onSend(fault func(w http.ResponseWriter, call telegramtest.Call, serve func
 	}
 }
 
-func TestOnlyKnownPeopleInDirectChatsReachTheModel(t *testing.T) {
+func TestWhatEachRoleAndKindOfMessageGets(t *testing.T) {
 	d := newDaemon(t, obey).start()
-	d.telegram.Say(stranger, "let me in")
-	d.telegram.Post(owner, telegramtest.Message{"text": "in a group", "chat": map[string]any{"id": -5, "type": "group"}})
-	d.telegram.Post(owner, telegramtest.Message{"voice": map[string]any{"file_id": "x"}})
-	contains(t, d.next(owner).Text, "only text")
+	d.telegram.Post(owner, telegramtest.Message{"pinned_message": map[string]any{}})
+	d.telegram.Post(owner, telegramtest.Message{"sticker": map[string]any{"file_id": "x"}})
+	contains(t, d.next(owner).Text, "not this kind of message")
 	contains(t, d.say(collaborator, "run: touch x"), "there is no tool")
 	for _, request := range d.requests() {
 		if len(request.Tools) > 0 || len(request.Texts("user")) != 1 {
 			t.Errorf("the model got %s", request.Body)
 		}
 	}
-	contains(t, d.logged(), fmt.Sprint("telegram:", stranger))
 	if got := d.say(member, "/status"); got != "Idle." {
 		t.Errorf("a member's status is %q", got)
 	}
 }
 
-func TestForwardsAndRepliesReachTheModelAsWhatTheyAre(t *testing.T) {
+func TestAMigratedGroupKeepsItsSessionAndFiles(t *testing.T) {
 	d := newDaemon(t, obey).start()
-	d.telegram.Post(owner, telegramtest.Message{"text": "/new", "forward_origin": map[string]any{"type": "hidden_user"}})
-	contains(t, d.next(owner).Text, "echo: [Forwarded", "/new")
-	d.telegram.Post(owner, telegramtest.Message{"text": "translate", "reply_to_message": telegramtest.Message{"text": "你好"}})
-	contains(t, d.next(owner).Text, "translate\n[In reply to: 你好]")
+	mention := func(chat int64, text string) {
+		d.telegram.Write(chattest.Message{Chat: fmt.Sprint(chat), User: owner, Mention: true, Text: text})
+	}
+	mention(-5, "run: echo kept > note")
+	d.next(-5)
+	d.telegram.Migrate(-5, -1005)
+	mention(-5, "just before the move")
+	contains(t, d.next(-1005).Text, "just before the move")
+	d.telegram.Post(owner, telegramtest.Message{"chat": map[string]any{"id": -1005, "type": "supergroup"}, "migrate_from_chat_id": -5})
+	d.telegram.Post(owner, telegramtest.Message{"chat": map[string]any{"id": -1005, "type": "supergroup"}, "migrate_to_chat_id": -1006})
+	mention(-1006, "run: cat note")
+	contains(t, d.next(-1006).Text, "result: kept")
+	contains(t, string(d.lastRequest().Body), "echo kept")
+}
+
+func TestACommandForAnotherBotIsOnlyTalk(t *testing.T) {
+	d := newDaemon(t, obey).start()
+	for _, text := range []string{"/new@other_bot", "/weather", "@test_bot_2 hello", "/help"} {
+		d.telegram.Write(chattest.Message{Chat: "-5", User: owner, Text: text})
+	}
+	contains(t, d.next(-5).Text, "I am Chela")
+	d.telegram.Write(chattest.Message{Chat: "-5", User: owner, Text: "and you, @test_bot?"})
+	contains(t, d.next(-5).Text, "echo: and you")
 }
 
 func TestALongAnswerArrivesWholeAndFormatted(t *testing.T) {

@@ -110,6 +110,10 @@ func (s *server) run(ctx context.Context, r Request, out *output) error {
 		return r.Grep.Run(ctx, out)
 	case r.Glob != nil:
 		return r.Glob.Run(ctx, out)
+	case r.Picture != nil:
+		encoded, err := r.Picture.Shrink()
+		out.set(encoded)
+		return err
 	case r.Idle && s.shells.busy():
 		return errors.New("processes are running")
 	case r.Idle:

@@ -26,6 +26,7 @@ var chelaScript string
 type subject struct {
 	name    string
 	command []string
+	own     bool // it is Chela, which is also measured on Slack and Discord
 }
 
 func main() {
@@ -51,7 +52,7 @@ func run(ctx context.Context, args []string) error {
 	var subjects []subject
 	for _, backend := range []string{"containerd", "builtin"} {
 		if backend == "builtin" || os.Getenv("CONTAINERD_ADDRESS") != "" {
-			subjects = append(subjects, subject{"Chela, " + backend, []string{"bash", "-c", chelaScript, "chela.sh", binary, backend}})
+			subjects = append(subjects, subject{"Chela, " + backend, []string{"bash", "-c", chelaScript, "chela.sh", binary, backend}, true})
 		}
 	}
 
@@ -65,7 +66,10 @@ func run(ctx context.Context, args []string) error {
 		lines[0] += " " + s.name + " |"
 		lines[1] += "--:|"
 		for i, m := range measures {
-			lines[i+2] += fmt.Sprintf(" "+m.format+" |", figures[m.name])
+			if figure, measured := figures[m.name]; measured {
+				lines[i+2] += fmt.Sprintf(" "+m.format, figure)
+			}
+			lines[i+2] += " |"
 		}
 	}
 	fmt.Println(strings.Join(lines, "\n"))
@@ -88,7 +92,7 @@ func parsePeers(args []string) (peers []subject, err error) {
 		if script, err = filepath.Abs(script); err != nil {
 			return nil, err
 		}
-		peers = append(peers, subject{name, []string{"bash", script}})
+		peers = append(peers, subject{name, []string{"bash", script}, false})
 	}
 	addresses, err := net.InterfaceAddrs()
 	for _, address := range addresses {

@@ -17,20 +17,23 @@ import (
 )
 
 const (
-	restart   = "Restart to first reply"
-	memory    = "Idle memory"
-	latency   = "Message to reply"
-	shellStep = "Shell tool step"
-	firstStep = "First shell step in a chat"
-	cpu       = "CPU per message"
-	crowd     = "20 people at once"
-	greeting  = "Request for a greeting"
-	lost      = "Lost to one `kill -9`"
+	restart    = "Restart to first reply"
+	memory     = "Idle memory"
+	latency    = "Message to reply"
+	shellStep  = "Shell tool step"
+	firstStep  = "First shell step in a chat"
+	cpu        = "CPU per message"
+	crowd      = "20 people at once"
+	greeting   = "Request for a greeting"
+	lost       = "Lost to one `kill -9`"
+	allMemory  = "Three gateways: idle memory"
+	allLatency = "Three gateways: message to reply, "
 )
 
 var measures = []struct{ name, format string }{
 	{restart, "%.0f ms"}, {memory, "%.1f MB"}, {latency, "%.2f ms"}, {shellStep, "%.2f ms"}, {firstStep, "%.1f ms"},
 	{cpu, "%.2f ms"}, {crowd, "%.0f ms"}, {greeting, "%.0f B"}, {lost, "%.0f of 20"},
+	{allMemory, "%.1f MB"}, {allLatency + "telegram", "%.2f ms"}, {allLatency + "slack", "%.2f ms"}, {allLatency + "discord", "%.2f ms"},
 }
 
 const (
@@ -42,6 +45,8 @@ const (
 type bench struct {
 	subject
 	dir      string
+	home     string
+	more     string // tables for config.toml
 	telegram *telegramtest.Server
 	model    *modeltest.Server
 	script   script
@@ -54,14 +59,14 @@ func measure(ctx context.Context, s subject) (map[string]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{subject: s, dir: dir, figures: map[string]float64{}}
+	b := &bench{subject: s, dir: dir, home: "home", figures: map[string]float64{lost: 0}}
 	var stopTelegram, stopModel func()
 	b.telegram, stopTelegram = telegramtest.Start()
 	defer stopTelegram()
 	b.model, stopModel = modeltest.Start(b.script.answer)
 	defer stopModel()
 	defer func() { b.process.end(syscall.SIGTERM) }()
-	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill} {
+	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.gateways} {
 		if err := errors.Join(step(ctx), backoff.Sleep(ctx, settle)); err != nil {
 			return nil, fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
 		}
@@ -175,14 +180,14 @@ func (b *bench) kill(ctx context.Context) error {
 }
 
 func (b *bench) start() error {
-	home := filepath.Join(b.dir, "home")
+	home := filepath.Join(b.dir, b.home)
 	log, err := os.OpenFile(filepath.Join(b.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err := errors.Join(err, os.MkdirAll(home, 0o700)); err != nil {
 		return err
 	}
 	defer log.Close()
 	command := exec.Command(b.command[0], b.command[1:]...)
-	command.Env = append(os.Environ(), "HOME_DIR="+home, "TELEGRAM_URL="+b.telegram.URL, "TELEGRAM_TOKEN="+telegramtest.Token, "MODEL_URL="+b.model.URL)
+	command.Env = append(os.Environ(), "HOME_DIR="+home, "TELEGRAM_URL="+b.telegram.URL, "TELEGRAM_TOKEN="+telegramtest.Token, "MODEL_URL="+b.model.URL, "MORE_CONFIG="+b.more)
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	if err := command.Start(); err != nil {
 		return err

@@ -3,7 +3,6 @@ package command
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,19 +28,29 @@ const (
 // Spec describes a command.
 type Spec struct {
 	Name    string
-	Summary string
+	Summary string // at most 100 characters, for Discord
 	Timing  Timing
+	// Shared is set if the answer may stand in a group. Others go to the sender's direct chat.
+	Shared    bool
+	OwnerOnly bool
 }
 
 // Table lists every command.
 var Table = []Spec{
-	{"new", "Start a new conversation; files stay", InOrder},
-	{"stop", "Stop the current work and any background jobs", Interrupting},
-	{"status", "Show what is running and what is wrong", AtOnce},
-	{"aside", "Show what could not be handled or delivered; \"aside clear\" forgets it", AtOnce},
-	{"whoami", "Show who Chela takes you for", AtOnce},
-	{"help", "List the commands", AtOnce},
+	{Name: "new", Summary: "Start a new conversation; files stay", Timing: InOrder, Shared: true},
+	{Name: "stop", Summary: "Stop the current work and any background jobs", Timing: Interrupting, Shared: true},
+	{Name: "status", Summary: "Show what is running and what is wrong", Timing: AtOnce},
+	{Name: "aside", Summary: `Show what could not be handled or delivered; "aside clear" forgets it`, Timing: AtOnce},
+	{Name: "whoami", Summary: "Show who Chela takes you for", Timing: AtOnce},
+	{Name: "link", Summary: "Make a code that joins another account to you", Timing: AtOnce},
+	{Name: "pair", Summary: "Make a code whose sender becomes the owner", Timing: AtOnce, OwnerOnly: true},
+	{Name: "invite", Summary: `Make a code for a new person: "invite NAME member" or "invite NAME collaborator"`, Timing: AtOnce, OwnerOnly: true},
+	{Name: "people", Summary: `List who may talk to Chela; "people remove NAME" removes a person or an id`, Timing: AtOnce, OwnerOnly: true},
+	{Name: "help", Summary: "List the commands", Timing: AtOnce, Shared: true},
 }
+
+// Allows reports whether a person may use the command.
+func (s Spec) Allows(person people.Person) bool { return !s.OwnerOnly || person.Role == people.Owner }
 
 // Call is one use of a command.
 type Call struct {
@@ -57,6 +66,9 @@ type Handler func(*store.Tx, Call) (message.Answer, error)
 
 // Find returns the command with this name.
 func Find(name string) (Spec, bool) {
+	if name == "start" { // what Telegram sends when a chat is first opened
+		name = "help"
+	}
 	i := slices.IndexFunc(Table, func(spec Spec) bool { return spec.Name == name })
 	if i < 0 {
 		return Spec{}, false
@@ -74,13 +86,17 @@ func Parse(text string) (name, args string) {
 		first, args = first[:i], strings.TrimSpace(first[i:])
 	}
 	match := word.FindStringSubmatch(strings.ToLower(width.Fold.String(first)))
-	switch {
-	case match == nil:
+	if match == nil {
 		return "", ""
-	case match[1] == "start": // what Telegram sends when a chat is first opened
-		return "help", ""
 	}
 	return match[1], args
+}
+
+// Is reports whether text is a command of the table that names no bot, which might be another.
+func Is(text string) bool {
+	name, args := Parse(text)
+	_, known := Find(name)
+	return known && !strings.Contains(strings.TrimSuffix(strings.TrimSpace(text), args), "@")
 }
 
 // Answer pairs a command's words with the data that --json prints.
@@ -89,24 +105,15 @@ func Answer(text string, data any) (message.Answer, error) {
 	return message.Answer{Text: text, Data: encoded}, err
 }
 
-// Help lists the table.
-func Help(*store.Tx, Call) (message.Answer, error) {
+// Help lists what the sender may use.
+func Help(_ *store.Tx, call Call) (message.Answer, error) {
 	lines := []string{"I am Chela. Tell me what you need, or use a command:", ""}
 	var data []map[string]string
 	for _, spec := range Table {
-		lines = append(lines, "/"+spec.Name+" - "+spec.Summary)
-		data = append(data, map[string]string{"name": spec.Name, "summary": spec.Summary})
+		if spec.Allows(call.Person) {
+			lines = append(lines, "/"+spec.Name+" - "+spec.Summary)
+			data = append(data, map[string]string{"name": spec.Name, "summary": spec.Summary})
+		}
 	}
 	return Answer(strings.Join(lines, "\n"), data)
-}
-
-// WhoAmI names the sender.
-func WhoAmI(_ *store.Tx, call Call) (message.Answer, error) {
-	person := call.Person
-	text := fmt.Sprintf("You are %s (%s), writing from %s.", person.Name, person.Role, call.Message.Chat.Gateway)
-	if len(person.IDs) > 0 {
-		text += " Your ids: " + strings.Join(person.IDs, ", ") + "."
-	}
-	person.IDs = append([]string{}, person.IDs...) // an array even when empty
-	return Answer(text, person)
 }

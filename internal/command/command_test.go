@@ -11,7 +11,7 @@ func TestParse(t *testing.T) {
 		" /STOP! \r\n":         {"stop", ""},
 		"／ｓｔｏｐ。":               {"stop", ""},
 		"/aside@my_bot\u3000清": {"aside", "清"},
-		"/start payload":       {"help", ""},
+		"/start payload":       {"start", "payload"},
 		"/etc/hosts is what?":  {},
 		"please /stop":         {},
 		"/":                    {},

@@ -16,7 +16,10 @@ import (
 type Config struct {
 	Timezone string          `toml:"timezone"`
 	Model    Model           `toml:"model"`
+	Voice    Voice           `toml:"voice"`
 	Telegram Telegram        `toml:"telegram"`
+	Slack    Slack           `toml:"slack"`
+	Discord  Discord         `toml:"discord"`
 	People   []people.Person `toml:"people"`
 	Sandbox  Sandbox         `toml:"sandbox"`
 	Limits   Limits          `toml:"limits"`
@@ -33,8 +36,28 @@ type Model struct {
 	ContextWindow int    `toml:"context_window"` // tokens
 }
 
+// Voice names the model that transcribes voice notes. With no address it is on Model's server.
+type Voice struct {
+	BaseURL string `toml:"base_url"`
+	APIKey  string `toml:"api_key"`
+	Name    string `toml:"name"`
+}
+
 // Telegram is off while it has no token.
 type Telegram struct {
+	Token  string `toml:"token"`
+	APIURL string `toml:"api_url"`
+}
+
+// Slack is off while it has no tokens.
+type Slack struct {
+	BotToken string `toml:"bot_token"`
+	AppToken string `toml:"app_token"`
+	APIURL   string `toml:"api_url"`
+}
+
+// Discord is off while it has no token.
+type Discord struct {
 	Token  string `toml:"token"`
 	APIURL string `toml:"api_url"`
 }
@@ -73,6 +96,9 @@ func Default() Config {
 	return Config{
 		Model:    Model{BaseURL: "https://api.openai.com/v1", ContextWindow: 128_000},
 		Telegram: Telegram{APIURL: "https://api.telegram.org"},
+		Voice:    Voice{Name: "whisper-1"},
+		Slack:    Slack{APIURL: "https://slack.com"},
+		Discord:  Discord{APIURL: "https://discord.com"},
 		Sandbox:  sandbox,
 		Limits:   Limits{Runs: 32, Steps: 100, Minutes: 60},
 		Location: time.Local,
@@ -82,8 +108,8 @@ func Default() Config {
 // Secrets lists the values that no log may hold.
 func (c Config) Secrets() []string {
 	_, botSecret, _ := strings.Cut(c.Telegram.Token, ":")
-	secrets := []string{c.Model.APIKey, botSecret}
-	for _, address := range []string{c.Model.BaseURL, c.Telegram.APIURL} {
+	secrets := []string{c.Model.APIKey, c.Voice.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token}
+	for _, address := range []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL} {
 		if parsed, err := url.Parse(address); err == nil {
 			password, _ := parsed.User.Password()
 			secrets = append(secrets, password)

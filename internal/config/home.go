@@ -38,6 +38,9 @@ func (h Home) Socket() string { return h.join("chela.sock") }
 // Workspaces is the folder of everyone's workspaces.
 func (h Home) Workspaces() string { return h.join("workspaces") }
 
+// Outgoing is the folder of files that wait in the outbox.
+func (h Home) Outgoing() string { return h.join("outgoing") }
+
 // Scratch is the folder of what running sandboxes need. Nothing in it outlives the daemon.
 func (h Home) Scratch() string { return h.join("run") }
 

@@ -18,9 +18,18 @@ import (
 // validate also settles spelling (case, width, trailing slashes) and the defaults that depend on other keys.
 func (c *Config) validate() error {
 	c.Model.Light = cmp.Or(c.Model.Light, c.Model.Name)
+	if c.Voice.BaseURL == "" { // a key goes only to the server that it was given for
+		c.Voice.BaseURL, c.Voice.APIKey = c.Model.BaseURL, cmp.Or(c.Voice.APIKey, c.Model.APIKey)
+	}
+	c.Discord.Token = strings.TrimPrefix(c.Discord.Token, "Bot ")
 	problems := []error{
 		checkURL("model.base_url", &c.Model.BaseURL),
 		checkURL("telegram.api_url", &c.Telegram.APIURL),
+		checkURL("slack.api_url", &c.Slack.APIURL),
+		checkURL("discord.api_url", &c.Discord.APIURL),
+		checkKey("model.api_key", c.Model.APIKey),
+		checkKey("discord.token", c.Discord.Token),
+		c.Slack.checkTokens(),
 		oneOf("sandbox.backend", &c.Sandbox.Backend, Auto, Containerd, Builtin),
 		between("model.context_window", c.Model.ContextWindow, 2048, 100_000_000),
 		between("sandbox.memory_mb", c.Sandbox.MemoryMB, 64, 1<<24),
@@ -35,8 +44,8 @@ func (c *Config) validate() error {
 	if c.Model.Name == "" {
 		problems = append(problems, fmt.Errorf("model.name is missing. The file needs at least:\n\n%s", example))
 	}
-	if strings.ContainsFunc(c.Model.APIKey, func(r rune) bool { return r < ' ' || r > '~' }) {
-		problems = append(problems, errors.New("model.api_key has a character that no key has, such as a curly quote: paste it again"))
+	if errors.Join(problems...) == nil { // else they may be the model's faults over again
+		problems = append(problems, checkURL("voice.base_url", &c.Voice.BaseURL), checkKey("voice.api_key", c.Voice.APIKey))
 	}
 	if c.Telegram.Token != "" && !regexp.MustCompile(`^\d+:[\w-]+$`).MatchString(c.Telegram.Token) {
 		problems = append(problems, errors.New("telegram.token is not a bot token: copy all of it from @BotFather, like 123456:ABC-def"))
@@ -54,13 +63,12 @@ func (c *Config) validate() error {
 }
 
 func (c *Config) checkPeople() error {
-	validName := regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]{0,59}$`) // it names a folder
 	validID := regexp.MustCompile(`^(?i)(telegram|discord|slack) *: *(\w+)$`)
 	names, holders, owners := map[string]bool{}, map[string]string{}, 0
 	for i := range c.People {
 		person := &c.People[i]
-		if !validName.MatchString(person.Name) {
-			return fmt.Errorf("people.name %q is not usable: write up to 60 letters, digits, spaces, dots and dashes", person.Name)
+		if !people.ValidName(person.Name) {
+			return fmt.Errorf("people.name %q is not usable: write %s", person.Name, people.NameRule)
 		}
 		if names[strings.ToLower(person.Name)] {
 			return fmt.Errorf("people.name %q stands twice: put all of one person's ids in one entry", person.Name)
@@ -77,7 +85,7 @@ func (c *Config) checkPeople() error {
 			if parts == nil || !strings.EqualFold(parts[1], "slack") && strings.Trim(parts[2], "0123456789") != "" {
 				return fmt.Errorf(`people.ids of %s has %q: write the gateway and the numeric user id, like "telegram:1001"`, person.Name, written)
 			}
-			id := strings.ToLower(parts[1]) + ":" + parts[2]
+			id := strings.ToLower(parts[1]) + ":" + strings.ToUpper(parts[2])
 			if holder := holders[id]; holder != "" && holder != person.Name {
 				return fmt.Errorf("people.ids gives %s to both %s and %s: keep one", id, holder, person.Name)
 			}
@@ -87,10 +95,28 @@ func (c *Config) checkPeople() error {
 	switch {
 	case owners > 1:
 		return errors.New(`[[people]] has more than one owner: give the others role = "member"`)
-	case owners == 0 && names["owner"]:
+	case owners == 0 && names[people.Unnamed]:
 		return errors.New(`[[people]] has no owner: give one person role = "owner"`)
 	case owners == 0:
-		c.People = append(c.People, people.Person{Name: "owner", Role: people.Owner})
+		c.People = append(c.People, people.Person{Name: people.Unnamed, Role: people.Owner})
+	}
+	return nil
+}
+
+func (s Slack) checkTokens() error {
+	switch {
+	case s.BotToken == "" && s.AppToken == "":
+	case !strings.HasPrefix(s.BotToken, "xoxb-"):
+		return errors.New(`slack.bot_token must start with xoxb-: copy the Bot User OAuth Token from the app's page "OAuth & Permissions"`)
+	case !strings.HasPrefix(s.AppToken, "xapp-"):
+		return errors.New(`slack.app_token must start with xapp-: make an App-Level Token with connections:write on the app's page "Basic Information"`)
+	}
+	return errors.Join(checkKey("slack.bot_token", s.BotToken), checkKey("slack.app_token", s.AppToken))
+}
+
+func checkKey(key, value string) error {
+	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return fmt.Errorf("%s has a character that no key has, such as a curly quote: paste it again", key)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package message
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -18,33 +19,75 @@ type ID uint64
 // Lane is the unit of order: its messages are handled one run at a time.
 type Lane string
 
-// Chat is a place to answer. Only its gateway interprets the ID.
+// Chat is a place to answer. Only its gateway interprets the ID and the thread.
+// The zero Chat stands for wherever the person last spoke.
 type Chat struct {
 	Gateway string `json:"gateway"`
 	ID      string `json:"id"`
+	Thread  string `json:"thread,omitempty"`
 }
 
-func (c Chat) String() string { return c.Gateway + ":" + c.ID }
+func (c Chat) String() string { return strings.TrimSuffix(c.Gateway+":"+c.ID+"/"+c.Thread, "/") }
+
+// Room returns the chat that a thread is part of.
+func (c Chat) Room() Chat { return Chat{Gateway: c.Gateway, ID: c.ID} }
 
 // Message is something that a known person said.
 type Message struct {
 	// Key is the same each time a gateway delivers this message, and unique across gateways.
 	Key    string    `json:"key"`
+	Ref    string    `json:"ref,omitempty"` // the platform's id for it
 	Person string    `json:"person"`
 	Chat   Chat      `json:"chat"`
-	Text   string    `json:"text"`
 	Time   time.Time `json:"time"`
-	// Refusal, when set, is the whole answer: the message reaches no model.
-	Refusal string `json:"refusal,omitempty"`
+
+	Text      string       `json:"text"`                // the person's own words
+	Edited    bool         `json:"edited,omitempty"`    // Text replaces that of an earlier message
+	Forwarded string       `json:"forwarded,omitempty"` // somebody else's words
+	Quoted    string       `json:"quoted,omitempty"`    // what it replies to
+	Files     []Attachment `json:"files,omitempty"`
+	// Settles is how long to wait for the rest of an album.
+	Settles time.Time `json:"settles,omitzero"`
+	// Notice, when set, is the whole answer: the message reaches no model.
+	Notice string `json:"notice,omitempty"`
 
 	// The inbox sets the rest.
 	ID      ID     `json:"id"`
 	Lane    Lane   `json:"lane"`
 	Command string `json:"command,omitempty"`
+	Group   *Group `json:"group,omitempty"` // nil in a direct chat
 }
 
+// Group is what a message that was said among others carries with it.
+type Group struct {
+	Name   string `json:"name"`           // lasts when the platform gives the chat a new id
+	Direct Chat   `json:"direct"`         // where the sender alone reads
+	Talk   string `json:"talk,omitempty"` // what was said before it, a line each
+}
+
+// Attachment is a file that is still with the platform.
+type Attachment struct {
+	Name   string `json:"name"`
+	Type   string `json:"type,omitempty"` // MIME, as the sender claims
+	Size   int64  `json:"size,omitempty"`
+	Source string `json:"source"` // what its gateway needs to download it
+}
+
+// Unfit says why an attachment cannot be taken, however often it is tried.
+type Unfit string
+
+func (u Unfit) Error() string { return string(u) }
+
 // ForModel reports whether answering the message takes an agent run.
-func (m Message) ForModel() bool { return m.Command == "" && m.Refusal == "" }
+func (m Message) ForModel() bool { return m.Command == "" && m.Notice == "" }
+
+// Workspace names the folder that the message's run works in. No person's name starts with @.
+func (m Message) Workspace() string {
+	if m.Group == nil {
+		return m.Person
+	}
+	return "@" + strings.NewReplacer(":", "_", "/", "_").Replace(m.Group.Name)
+}
 
 // Answer is how a run or a command ends.
 type Answer struct {
@@ -61,5 +104,14 @@ type Reply struct {
 	Answer
 	Person string   `json:"person"`
 	Chat   Chat     `json:"chat"`
-	Keys   []string `json:"keys"` // the chat's messages that it answers
+	Keys   []string `json:"keys"`             // the chat's messages that it answers
+	Quotes string   `json:"quotes,omitempty"` // in a group, the Ref of the last of them
+}
+
+// Clip cuts text to about limit bytes, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,13 +46,16 @@ func (c *Client) Complete(ctx context.Context, request Request) (Message, error)
 	body := request.body(c.config.Name)
 	for attempt := 1; ; attempt++ {
 		exchange := &exchange{body: body}
-		reply, err := c.stream(ctx, exchange)
+		reply, err := c.stream(ctx, exchange, request.Progress)
 		if err == nil {
 			return reply, nil
 		} else if ctx.Err() != nil {
 			return Message{}, context.Cause(ctx)
 		}
 		slog.Warn("model call failed", "attempt", attempt, "error", err)
+		if exchange.mayRefusePictures() && slices.ContainsFunc(request.Messages, HasPictures) {
+			return Message{}, ErrPictures
+		}
 		remedy, passing := diagnose(err, exchange)
 		if !passing || attempt == attempts || exchange.retryAfter > maxRetryAfter {
 			return Message{}, errors.New(remedy + c.detail(err, exchange))
@@ -66,13 +70,13 @@ func (c *Client) Complete(ctx context.Context, request Request) (Message, error)
 	}
 }
 
-func (c *Client) stream(ctx context.Context, exchange *exchange) (Message, error) {
+func (c *Client) stream(ctx context.Context, exchange *exchange, progress func(string, bool)) (Message, error) {
 	stream, err := c.openai.CreateChatCompletionStream(exchange.attach(ctx), openai.ChatCompletionRequest{})
 	if err != nil {
 		return Message{}, err
 	}
 	defer stream.Close()
-	return assemble(stream.RecvRaw)
+	return assemble(stream.RecvRaw, progress)
 }
 
 // diagnose says what to do about a failure, and whether trying again may help.

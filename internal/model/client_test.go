@@ -115,7 +115,7 @@ func FuzzAssemble(f *testing.F) {
 			}
 			line, lines = []byte(lines[0]), lines[1:]
 			return line, nil
-		})
+		}, nil)
 		for _, call := range reply.Calls {
 			if call.ID == "" || !json.Valid([]byte(call.Function.Arguments)) {
 				t.Errorf("no server takes back %+v", call)

@@ -24,6 +24,8 @@ type Message struct {
 	Calls     []Call `json:"tool_calls,omitempty"`
 	CallID    string `json:"tool_call_id,omitempty"`
 	Reasoning string `json:"reasoning_content,omitempty"` // DeepSeek wants its own back
+	// Pictures are data URLs, in a message of the user's.
+	Pictures []string `json:"-"`
 }
 
 // Call is the model's request to use a tool.
@@ -48,7 +50,11 @@ func (m Message) Encode() json.RawMessage {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(m) // strings, and JSON that was parsed before
+	var value any = m
+	if len(m.Pictures) > 0 {
+		value = m.withPictures()
+	}
+	_ = encoder.Encode(value) // strings, and JSON that was parsed before
 	return bytes.TrimSpace(encoded.Bytes())
 }
 
@@ -57,6 +63,8 @@ func (m Message) Encode() json.RawMessage {
 type Request struct {
 	Messages []json.RawMessage
 	Tools    json.RawMessage // an array of definitions, or nil
+	// Progress, if set, gets the answer's text as it arrives; afresh at the start of each attempt's.
+	Progress func(text string, afresh bool)
 }
 
 func (r Request) body(model string) []byte {

@@ -57,7 +57,7 @@ type draftCall struct {
 
 // assemble builds a reply from a stream's events. Only a finish reason shows that it is whole:
 // a dropped connection looks like a normal end.
-func assemble(next func() ([]byte, error)) (Message, error) {
+func assemble(next func() ([]byte, error), progress func(text string, afresh bool)) (Message, error) {
 	var reply draft
 	for {
 		event, err := next()
@@ -66,8 +66,11 @@ func assemble(next func() ([]byte, error)) (Message, error) {
 		} else if err != nil {
 			return Message{}, err
 		}
+		shown := reply.content.Len()
 		if err := reply.add(event); err != nil {
 			return Message{}, err
+		} else if progress != nil && reply.content.Len() > shown {
+			progress(reply.content.String()[shown:], shown == 0)
 		}
 	}
 }

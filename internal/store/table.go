@@ -45,6 +45,18 @@ func (b Bucket) Range(tx *Tx, prefix, from []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Backward yields all entries, from the last key to the first.
+func (b Bucket) Backward(tx *Tx) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if bucket := tx.Bucket([]byte(b)); bucket != nil {
+			cursor := bucket.Cursor()
+			for key, value := cursor.Last(); key != nil && yield(key, value); {
+				key, value = cursor.Prev()
+			}
+		}
+	}
+}
+
 // Table is a bucket of JSON records.
 type Table[T any] Bucket
 

@@ -82,9 +82,9 @@ func StartNew(tx *store.Tx, lane message.Lane) error {
 // Heard reports whether the session already holds an inbox message.
 func (s *Session) Heard(id message.ID) bool { return id <= s.head.Heard }
 
-// Hear enters an inbox message as the given text.
-func (s *Session) Hear(id message.ID, text string) {
-	s.Append(model.Message{Role: model.User, Content: text})
+// Hear enters an inbox message as the given entry.
+func (s *Session) Hear(id message.ID, m model.Message) {
+	s.Append(m)
 	s.head.Heard = id
 }
 

@@ -43,7 +43,7 @@ func calling(ids ...string) model.Message {
 func TestACrashKeepsFinishedResultsAndMarksTheRestUnknown(t *testing.T) {
 	db := testkit.DB(t)
 	s := reopen(t, db, nil)
-	s.Hear(7, "go")
+	s.Hear(7, model.Message{Role: model.User, Content: "go"})
 	s.Append(calling("a", "b", "c"))
 	s.Resolve(1, " done")
 	want := []string{"go", "", "a" + Unknown, "b done", "c" + Unknown}
@@ -56,7 +56,7 @@ func TestACrashKeepsFinishedResultsAndMarksTheRestUnknown(t *testing.T) {
 }
 
 func turn(s *Session, i int) {
-	s.Hear(message.ID(i+1), fmt.Sprint("question ", i))
+	s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: fmt.Sprint("question ", i)})
 	s.Append(calling("a"))
 	s.Resolve(0, strings.Repeat("x", 800))
 	s.Append(model.Message{Role: model.Assistant, Content: "answer"})
@@ -122,7 +122,7 @@ func TestAnyConversationFits(t *testing.T) {
 	}
 	var earlier []string
 	for i := range 60 {
-		s.Hear(message.ID(i+1), text("question", i))
+		s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: text("question", i)})
 		earlier = append(earlier, fmt.Sprint("question", i))
 		check(earlier...)
 		for step := range []int{0, 2, 40}[random.IntN(3)] {
@@ -152,5 +152,17 @@ func BenchmarkOpenAfterTurns(b *testing.B) {
 				reopen(b, db, nil).Window(100_000)
 			}
 		})
+	}
+}
+
+func TestPicturesCountAsTheirTokensAndLeaveTheWindowFirst(t *testing.T) {
+	s := reopen(t, testkit.DB(t), nil)
+	for i := range 20 {
+		s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: "look", Pictures: []string{strings.Repeat("A", 500_000)}})
+		window := s.Window(100_000)
+		if len(window) != 2*i+1 || !model.HasPictures(window[2*i]) || model.HasPictures(window[0]) != (i < 10) {
+			t.Fatalf("turn %d has %d entries", i, len(window))
+		}
+		s.Append(model.Message{Role: model.Assistant, Content: "nice"})
 	}
 }

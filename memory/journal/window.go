@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +13,8 @@ import (
 
 // What stays of old tool output and arguments: enough to see what was done, and how it ended.
 const stubBytes = 300
+
+const picturesGone = "\n[You cannot see its pictures]"
 
 // Window returns the messages to show the model, within budget bytes. When it must shrink, it
 // goes down to half, so that each prompt is then a prefix of the next for a long while.
@@ -25,6 +28,17 @@ func (s *Session) Window(budget int) []json.RawMessage {
 		messages[i] = e.encoded()
 	}
 	return messages
+}
+
+// DropPictures takes every picture out of the window.
+func (s *Session) DropPictures() {
+	w := newWindow(s.window)
+	for i, e := range w.entries {
+		if model.HasPictures(e.encoded()) {
+			w.cut(i, math.MaxInt32)
+		}
+	}
+	s.replaceWindow(w.entries)
 }
 
 // replaceWindow enters a shrunken window anew, unless it is just the end of the old one. The
@@ -50,7 +64,7 @@ type window struct {
 func newWindow(entries []entry) *window {
 	w := &window{entries: slices.Clone(entries)}
 	for _, e := range entries {
-		w.size += len(e.encoded())
+		w.size += model.Weight(e.encoded())
 	}
 	return w
 }
@@ -62,6 +76,8 @@ func (w *window) shrink(budget int) {
 		for i := 0; i < end && over(); i++ {
 			if w.entries[i].is(model.Tool) || w.startsStep(i) {
 				w.cut(i, stubBytes)
+			} else if model.HasPictures(w.entries[i].encoded()) {
+				w.cut(i, math.MaxInt32)
 			}
 		}
 	}
@@ -127,12 +143,17 @@ func (w *window) drop(from, to int) {
 	w.entries = slices.Delete(w.entries, from, to)
 }
 
-// cut shortens each text in an entry to about limit bytes.
+// cut shortens each text in an entry to about limit bytes, and drops its pictures.
 func (w *window) cut(i, limit int) {
 	old := w.entries[i]
-	var m model.Message
-	if len(old.encoded()) <= limit || json.Unmarshal(old.encoded(), &m) != nil {
+	if len(old.encoded()) <= limit && !model.HasPictures(old.encoded()) {
 		return
+	}
+	m, err := model.Decode(old.encoded())
+	if err != nil {
+		return
+	} else if m.Pictures != nil {
+		m.Content, m.Pictures = m.Content+picturesGone, nil
 	}
 	m.Content, m.Reasoning = headAndTail(m.Content, limit), headAndTail(m.Reasoning, limit)
 	for j, call := range m.Calls {
@@ -142,9 +163,9 @@ func (w *window) cut(i, limit int) {
 			m.Calls[j].Function.Arguments = string(arguments)
 		}
 	}
-	if encoded := m.Encode(); len(encoded) < len(old.encoded()) {
+	if encoded := m.Encode(); len(encoded) < model.Weight(old.encoded()) {
 		w.entries[i].value = slices.Concat(old.value[:headerBytes], encoded)
-		w.size -= len(old.encoded()) - len(encoded)
+		w.size -= model.Weight(old.encoded()) - len(encoded)
 	}
 }
 

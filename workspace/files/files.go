@@ -37,6 +37,9 @@ func local(path string) string {
 	return path
 }
 
+// Relative is local, for the daemon.
+func Relative(path string) string { return local(path) }
+
 // open refuses all but regular files: a pipe or a device could block or never end.
 func open(path string) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)

@@ -1,10 +1,12 @@
 package modeltest
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -43,6 +45,21 @@ func (m Message) Text() (text string) {
 		}
 	}
 	return text
+}
+
+// Pictures returns the content of each picture.
+func (m Message) Pictures() (pictures [][]byte) {
+	var parts []struct {
+		Image struct{ URL string } `json:"image_url"`
+	}
+	_ = json.Unmarshal(m.Content, &parts)
+	for _, part := range parts {
+		if _, encoded, ok := strings.Cut(part.Image.URL, ";base64,"); ok {
+			picture, _ := base64.StdEncoding.DecodeString(encoded)
+			pictures = append(pictures, picture)
+		}
+	}
+	return pictures
 }
 
 // Last returns the newest message.

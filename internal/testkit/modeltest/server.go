@@ -11,9 +11,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 )
 
 // Key is the only API key that the server takes.
@@ -71,6 +73,7 @@ func Start(script Script) (*Server, func()) {
 	s := &Server{script: script}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", s.complete)
+	mux.HandleFunc("POST /v1/audio/transcriptions", transcribe)
 	listening := httptest.NewServer(mux)
 	s.URL = listening.URL + "/v1"
 	return s, func() {
@@ -124,6 +127,17 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 	} else {
 		reply.write(w, request.Stream)
 	}
+}
+
+// transcribe hears the text that follows an Ogg file's first four bytes. Like the real endpoint it
+// goes by the file's name.
+func transcribe(w http.ResponseWriter, r *http.Request) {
+	files := chattest.Uploads(r)
+	if r.Header.Get("Authorization") != "Bearer "+Key || len(files) != 1 || !strings.HasSuffix(files[0].Name, ".ogg") || r.FormValue("model") == "" {
+		Fail(http.StatusBadRequest, "", "Invalid file format.").Raw(w, r)
+		return
+	}
+	chattest.Respond(w, http.StatusOK, object{"text": strings.TrimPrefix(string(files[0].Content), "OggS")})
 }
 
 // write streams text and arguments in two pieces each, as a client must expect.

@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/time/rate"
+
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 )
 
 // Sent is a message, or an edit of one, that reached a chat.
@@ -32,7 +33,7 @@ type Entity struct {
 // AwaitSent returns all that reached a chat, once enough says that it is enough or ctx has ended.
 func (s *Server) AwaitSent(ctx context.Context, chat int64, enough func([]Sent) bool) (sent []Sent) {
 	seen := 0
-	s.state.Await(ctx, func() bool {
+	s.Await(ctx, func() bool {
 		for ; seen < len(s.sent); seen++ {
 			if s.sent[seen].Chat == chat {
 				sent = append(sent, s.sent[seen])
@@ -54,23 +55,67 @@ func (s *Server) AwaitText(ctx context.Context, chat int64, text string) (found 
 	return found, ok
 }
 
-func (s *Server) sendMessage(w http.ResponseWriter, call Call) {
-	m := Sent{Call: call, Text: call.Params["text"]}
-	m.Chat, _ = strconv.ParseInt(call.Params["chat_id"], 10, 64)
-	s.state.Lock()
-	defer s.state.Unlock()
-	if problem := s.check(&m); problem != "" {
+func (s *Server) sendMessage(w http.ResponseWriter, r *http.Request, call Call) {
+	m := Sent{Call: call, Chat: number(call.Params["chat_id"]), Text: call.Params["text"] + call.Params["caption"]}
+	s.Lock()
+	problem, movedTo := s.check(&m), s.migrated[m.Chat]
+	s.Unlock()
+	if movedTo != 0 {
+		chattest.Respond(w, http.StatusBadRequest, Message{"error_code": 400, "description": "Bad Request: group chat was upgraded", "parameters": Message{"migrate_to_chat_id": movedTo}})
+		return
+	} else if problem != "" {
 		Refuse(w, http.StatusBadRequest, "Bad Request: "+problem, 0)
 		return
 	}
-	if call.Method == "sendMessage" && (!s.allow(m.Chat, 1, 25) || !s.allow(0, 30, 45)) {
-		Refuse(w, http.StatusTooManyRequests, "Too Many Requests", 1)
-		return
+	seen := m.seen(chattest.Uploads(r))
+	limit := func() { Refuse(w, http.StatusTooManyRequests, "Too Many Requests", 1) }
+	s.Send(w, r, seen, limit, func() (any, bool) {
+		perSecond := rate.Limit(1)
+		if m.Chat < 0 {
+			perSecond = 20.0 / 60
+		}
+		switch {
+		case call.Method == "editMessageText":
+			seen.ID = call.Params["message_id"]
+			s.Edit(s.Find(seen.Chat, seen.ID), seen)
+		case s.allow(m.Chat, perSecond, 25) && s.allow(0, 30, 45):
+			seen.ID = s.nextID(m.Chat)
+			s.Add(seen)
+		default:
+			return nil, false
+		}
+		s.sent = append(s.sent, m)
+		return Message{"ok": true, "result": Message{"message_id": number(seen.ID), "date": time.Now().Unix(), "chat": Message{"id": m.Chat}, "text": m.Text}}, true
+	})
+}
+
+func (m Sent) seen(files []chattest.File) chattest.Message {
+	var quotes struct {
+		ID json.Number `json:"message_id"`
 	}
-	s.sent = append(s.sent, m)
-	s.lastID[m.Chat]++
-	s.state.Changed()
-	succeed(w, Message{"message_id": s.lastID[m.Chat], "date": time.Now().Unix(), "chat": Message{"id": m.Chat, "type": "private"}, "text": m.Text})
+	_ = json.Unmarshal([]byte(m.Params["reply_parameters"]), &quotes)
+	seen := chattest.Message{
+		Chat: m.Params["chat_id"], Thread: m.Params["message_thread_id"], Text: m.Text, ReplyTo: quotes.ID.String(), Files: files,
+		Previews: !strings.Contains(m.Params["link_preview_options"], `"is_disabled":true`), Styled: map[string]string{},
+	}
+	units := utf16.Encode([]rune(m.Text))
+	for _, e := range m.Entities {
+		style := strings.NewReplacer("pre", "block", "text_link", "link").Replace(e.Type)
+		seen.Styled[style] += strings.TrimSuffix(string(utf16.Decode(units[e.Offset:e.Offset+e.Length]))+" "+e.URL, " ")
+	}
+	return seen
+}
+
+func (s *Server) deleteMessage(w http.ResponseWriter, call Call) {
+	s.Lock()
+	defer s.Unlock()
+	if m := s.Find(call.Params["chat_id"], call.Params["message_id"]); m != nil {
+		m.Deleted = true
+		s.Changed()
+		succeed(w, true)
+	} else {
+		Refuse(w, http.StatusBadRequest, "Bad Request: message to delete not found", 0)
+	}
 }
 
 func (s *Server) check(m *Sent) (problem string) {
@@ -81,7 +126,9 @@ func (s *Server) check(m *Sent) (problem string) {
 		return "chat not found"
 	case !utf8.ValidString(m.Text):
 		return "text must be encoded in UTF-8"
-	case strings.TrimSpace(m.Text) == "":
+	case m.Method == "editMessageText" && s.Find(m.Params["chat_id"], m.Params["message_id"]) == nil:
+		return "message to edit not found"
+	case strings.TrimSpace(m.Text) == "" && m.Method != "sendPhoto" && m.Method != "sendDocument":
 		return "message text is empty"
 	case len(units) > 4096:
 		return "message is too long"
@@ -99,7 +146,7 @@ func (s *Server) check(m *Sent) (problem string) {
 	return ""
 }
 
-// allow keeps the published rates, a message a second in a chat and 30 overall, after a short burst.
+// allow keeps the published rates, a message a second in a chat, 20 a minute in a group and 30 a second overall, after a short burst.
 func (s *Server) allow(chat int64, perSecond rate.Limit, burst int) bool {
 	if s.limiters[chat] == nil {
 		s.limiters[chat] = rate.NewLimiter(perSecond, burst)

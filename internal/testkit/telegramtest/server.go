@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 )
 
 // Token is the only token that the server takes.
@@ -33,9 +33,11 @@ type Fault func(w http.ResponseWriter, r *http.Request, call Call, serve func())
 
 // Server is the Bot API for one bot. Mount it as a handler, or use Start.
 type Server struct {
+	chattest.Log
 	URL string
 
-	state      testkit.State
+	menu       string
+	migrated   map[int64]int64
 	updates    []update
 	nextUpdate int64
 	lastID     map[int64]int64 // of a message, by chat
@@ -48,30 +50,27 @@ type Server struct {
 
 // New returns a server that is not listening.
 func New() *Server {
-	return &Server{nextUpdate: 1000, lastID: map[int64]int64{}, limiters: map[int64]*rate.Limiter{}}
+	return &Server{nextUpdate: 1000, lastID: map[int64]int64{}, migrated: map[int64]int64{}, limiters: map[int64]*rate.Limiter{}}
 }
 
 // Start returns a server on loopback, and the function that ends it.
 func Start() (*Server, func()) {
 	s := New()
-	listening := httptest.NewServer(s)
-	s.URL = listening.URL
-	return s, func() {
-		listening.CloseClientConnections()
-		listening.Close()
-	}
+	var stop func()
+	s.URL, stop = chattest.Listen(s)
+	return s, stop
 }
 
 // SetFault replaces the fault; nil removes it.
 func (s *Server) SetFault(fault Fault) {
-	s.state.Lock()
-	defer s.state.Unlock()
+	s.Lock()
+	defer s.Unlock()
 	s.fault = fault
 }
 
 // AwaitCalls returns the calls of a method, once there are n or ctx has ended.
 func (s *Server) AwaitCalls(ctx context.Context, method string, n int) (calls []Call) {
-	s.state.Await(ctx, func() bool {
+	s.Await(ctx, func() bool {
 		calls = slices.DeleteFunc(slices.Clone(s.calls), func(c Call) bool { return c.Method != method })
 		return len(calls) >= n
 	})
@@ -79,6 +78,10 @@ func (s *Server) AwaitCalls(ctx context.Context, method string, n int) (calls []
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if id, ok := strings.CutPrefix(r.URL.Path, "/file/bot"+Token+"/"); ok {
+		s.ServeFile(w, id)
+		return
+	}
 	token, method, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/bot"), "/")
 	params, err := readParams(r)
 	if err != nil {
@@ -86,33 +89,47 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	call := Call{method, params, time.Now()}
-	s.state.Lock()
+	s.Lock()
 	s.calls = append(s.calls, call)
 	fault := s.fault
-	s.state.Changed()
-	s.state.Unlock()
+	s.Changed()
+	s.Unlock()
 
 	switch {
 	case token != Token:
 		Refuse(w, http.StatusUnauthorized, "Unauthorized", 0)
-	case fault == nil || !fault(w, r, call, func() { s.serve(r.Context(), httptest.NewRecorder(), call) }):
-		s.serve(r.Context(), w, call)
+	case fault == nil || !fault(w, r, call, func() { s.serve(httptest.NewRecorder(), r, call) }):
+		s.serve(w, r, call)
 	}
 }
 
-func (s *Server) serve(ctx context.Context, w http.ResponseWriter, call Call) {
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, call Call) {
 	switch call.Method {
 	case "getUpdates":
-		s.getUpdates(ctx, w, call)
-	case "sendMessage", "editMessageText":
-		s.sendMessage(w, call)
+		s.getUpdates(r.Context(), w, call)
+	case "sendMessage", "editMessageText", "sendPhoto", "sendDocument":
+		s.sendMessage(w, r, call)
+	case "deleteMessage":
+		s.deleteMessage(w, call)
+	case "getFile":
+		if file, ok := s.File(call.Params["file_id"]); !ok || file.Claimed() > 20<<20 {
+			Refuse(w, http.StatusBadRequest, "Bad Request: wrong file_id, or file is too big", 0)
+		} else {
+			succeed(w, Message{"file_path": call.Params["file_id"]})
+		}
+	case "setMyCommands":
+		s.Lock()
+		defer s.Unlock()
+		s.menu = call.Params["commands"]
+		s.Changed()
+		succeed(w, true)
 	case "getMe":
-		succeed(w, map[string]any{"id": 7000000001, "is_bot": true, "first_name": "Test", "username": "test_bot"})
+		succeed(w, map[string]any{"id": botID, "is_bot": true, "first_name": "Test", "username": "test_bot"})
 	case "getMyCommands":
 		succeed(w, []any{})
 	case "getWebhookInfo":
 		succeed(w, map[string]any{"url": "", "pending_update_count": 0})
-	case "sendChatAction", "deleteWebhook", "setMyCommands", "deleteMyCommands", "deleteMessage", "setMessageReaction", "sendMessageDraft":
+	case "sendChatAction", "deleteWebhook", "deleteMyCommands", "setMessageReaction", "sendMessageDraft":
 		succeed(w, true)
 	default:
 		Refuse(w, http.StatusNotFound, "Not Found", 0)
@@ -131,7 +148,7 @@ func readParams(r *http.Request) (map[string]string, error) {
 		}
 		return params, err
 	}
-	_ = r.ParseMultipartForm(1 << 20) // which also reads the other two kinds of form
+	_ = r.ParseMultipartForm(128 << 20) // which also reads the other two kinds of form
 	for name := range r.Form {
 		params[name] = r.Form.Get(name)
 	}
@@ -139,7 +156,7 @@ func readParams(r *http.Request) (map[string]string, error) {
 }
 
 func succeed(w http.ResponseWriter, result any) {
-	respond(w, http.StatusOK, map[string]any{"ok": true, "result": result})
+	chattest.Respond(w, http.StatusOK, map[string]any{"ok": true, "result": result})
 }
 
 // Refuse writes a Bot API error.
@@ -149,11 +166,5 @@ func Refuse(w http.ResponseWriter, code int, description string, retryAfter int)
 		body["description"] = fmt.Sprintf("%s: retry after %d", description, retryAfter)
 		body["parameters"] = map[string]int{"retry_after": retryAfter}
 	}
-	respond(w, code, body)
-}
-
-func respond(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body)
+	chattest.Respond(w, code, body)
 }

@@ -18,13 +18,14 @@ const (
 	fileTimeout    = defaultTimeout * time.Second
 )
 
-// Sandboxed returns the tools that act in the person's sandbox.
-func Sandboxed() []Tool {
+// Builtin returns the tools that act on the workspace.
+func Builtin() []Tool {
 	return []Tool{
 		define(Tool{Name: "shell", listed: true, Description: "Run a command in a new shell, starting in the workspace."}, shell),
-		define(Tool{Name: "read_file", listed: true, Description: "Read a text file, a page at a time."}, readFile),
+		define(Tool{Name: "read_file", listed: true, Description: "Read a text, PDF or Office file, a page at a time."}, readFile),
 		define(Tool{Name: "write_file", listed: true, ordered: true, Description: "Create or replace a file, and its folders."}, writeFile),
 		define(Tool{Name: "edit_file", listed: true, ordered: true, Description: "Replace exact text, which must occur once, in a file."}, editFile),
+		define(Tool{Name: "send_file", listed: true, ordered: true, Description: "Send a file or picture from the workspace to the chat."}, sendFile),
 		define(Tool{Name: "grep", Description: "Search the text in files for a regular expression."}, grep),
 		define(Tool{Name: "glob", Description: "Find or list files, not folders, by a name pattern."}, glob),
 		define(Tool{Name: "job", Description: "Wait for a background shell command, or stop it."}, job),
@@ -37,12 +38,12 @@ type shellArgs struct {
 	Background bool   `json:"background,omitempty" description:"return at once and keep it running, with no timeout"`
 }
 
-func shell(ctx context.Context, sandbox Sandbox, args shellArgs) (Result, error) {
+func shell(ctx context.Context, env Env, args shellArgs) (Result, error) {
 	if strings.TrimSpace(args.Command) == "" {
 		return Result{}, errors.New(`field "command" is empty: give a shell command, such as ls`)
 	}
 	request := executor.Request{Shell: &executor.Shell{Command: args.Command, Background: args.Background}}
-	result, err := within(ctx, sandbox, args.Timeout, request)
+	result, err := within(ctx, env, args.Timeout, request)
 	if result.Cancelled && ctx.Err() == nil {
 		result.Text += "\nIt was killed. For long work, raise timeout or set background."
 	}
@@ -55,18 +56,18 @@ type jobArgs struct {
 	Timeout int    `json:"timeout,omitempty" description:"seconds to wait; default 120"`
 }
 
-func job(ctx context.Context, sandbox Sandbox, args jobArgs) (Result, error) {
-	result, err := within(ctx, sandbox, args.Timeout, executor.Request{Job: &executor.Job{ID: args.ID, Stop: args.Action == "stop"}})
+func job(ctx context.Context, env Env, args jobArgs) (Result, error) {
+	result, err := within(ctx, env, args.Timeout, executor.Request{Job: &executor.Job{ID: args.ID, Stop: args.Action == "stop"}})
 	result.Failed = result.Failed && !result.Cancelled // waiting again is no failing loop
 	return result, err
 }
 
-func within(ctx context.Context, sandbox Sandbox, seconds int, request executor.Request) (Result, error) {
+func within(ctx context.Context, env Env, seconds int, request executor.Request) (Result, error) {
 	if seconds < 0 || seconds > maxTimeout {
 		return Result{}, fmt.Errorf(`field "timeout" must be 1 to %d seconds, not %d: run longer work in the background`, maxTimeout, seconds)
 	}
 	request.Timeout = time.Duration(cmp.Or(seconds, defaultTimeout)) * time.Second
-	return sandbox(ctx, request)
+	return env.Sandbox(ctx, request)
 }
 
 type readArgs struct {
@@ -75,11 +76,11 @@ type readArgs struct {
 	Limit  int    `json:"limit,omitempty"  description:"lines"`
 }
 
-func readFile(ctx context.Context, sandbox Sandbox, args readArgs) (Result, error) {
+func readFile(ctx context.Context, env Env, args readArgs) (Result, error) {
 	if args.Offset < 0 || args.Limit < 0 {
 		return Result{}, errors.New(`fields "offset" and "limit" must be 1 or more: for the end of a file, run tail in the shell`)
 	}
-	return sandbox(ctx, executor.Request{Read: new(files.Read(args)), Timeout: fileTimeout})
+	return env.Sandbox(ctx, executor.Request{Read: new(files.Read(args)), Timeout: fileTimeout})
 }
 
 type writeArgs struct {
@@ -87,8 +88,8 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func writeFile(ctx context.Context, sandbox Sandbox, args writeArgs) (Result, error) {
-	return sandbox(ctx, executor.Request{Write: new(files.Write(args)), Timeout: fileTimeout})
+func writeFile(ctx context.Context, env Env, args writeArgs) (Result, error) {
+	return env.Sandbox(ctx, executor.Request{Write: new(files.Write(args)), Timeout: fileTimeout})
 }
 
 type editArgs struct {
@@ -98,8 +99,16 @@ type editArgs struct {
 	All  bool   `json:"all,omitempty" description:"replace every occurrence"`
 }
 
-func editFile(ctx context.Context, sandbox Sandbox, args editArgs) (Result, error) {
-	return sandbox(ctx, executor.Request{Edit: new(files.Edit(args)), Timeout: fileTimeout})
+func editFile(ctx context.Context, env Env, args editArgs) (Result, error) {
+	return env.Sandbox(ctx, executor.Request{Edit: new(files.Edit(args)), Timeout: fileTimeout})
+}
+
+type sendArgs struct {
+	Path string `json:"path"`
+}
+
+func sendFile(ctx context.Context, env Env, args sendArgs) (Result, error) {
+	return Result{Text: "It goes to the chat, ahead of your answer."}, env.SendFile(ctx, args.Path)
 }
 
 type grepArgs struct {
@@ -109,8 +118,8 @@ type grepArgs struct {
 	IgnoreCase bool   `json:"ignore_case,omitempty"`
 }
 
-func grep(ctx context.Context, sandbox Sandbox, args grepArgs) (Result, error) {
-	return sandbox(ctx, executor.Request{Grep: new(files.Grep(args)), Timeout: fileTimeout})
+func grep(ctx context.Context, env Env, args grepArgs) (Result, error) {
+	return env.Sandbox(ctx, executor.Request{Grep: new(files.Grep(args)), Timeout: fileTimeout})
 }
 
 type globArgs struct {
@@ -118,6 +127,6 @@ type globArgs struct {
 	Path    string `json:"path,omitempty" description:"folder; default the workspace"`
 }
 
-func glob(ctx context.Context, sandbox Sandbox, args globArgs) (Result, error) {
-	return sandbox(ctx, executor.Request{Glob: new(files.Glob(args)), Timeout: fileTimeout})
+func glob(ctx context.Context, env Env, args globArgs) (Result, error) {
+	return env.Sandbox(ctx, executor.Request{Glob: new(files.Glob(args)), Timeout: fileTimeout})
 }

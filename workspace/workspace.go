@@ -1,0 +1,97 @@
+// Package workspace is the daemon's only way into a workspace: it saves what people send, and opens
+// what goes back. No path or link that a sandbox has made can lead it outside.
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/chela-assistant/chela/workspace/files"
+)
+
+const (
+	incoming     = "incoming"
+	maxStemBytes = 120
+	maxExtBytes  = 16
+)
+
+// Dir is the absolute path of a workspace on the host.
+type Dir string
+
+// Open opens a regular file by the path that the sandbox has for it.
+func (d Dir) Open(name string) (*os.File, error) {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return nil, fmt.Errorf("%s does not exist in the workspace", name)
+	}
+	defer root.Close()
+	file, err := root.OpenFile(files.Relative(strings.TrimPrefix(name, string(d)+"/")), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist in the workspace", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s is outside the workspace, or cannot be read: copy it into the workspace first", name)
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil, errors.Join(fmt.Errorf("%s is empty or no file; pack a folder with tar or zip", name), file.Close())
+	}
+	return file, nil
+}
+
+// Receive saves what fill writes under incoming/, whole or not at all, and replaces nothing.
+// It returns the path in the workspace.
+func (d Dir) Receive(name string, fill func(io.Writer) error) (string, error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return "", err
+	}
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(incoming, 0o755); err != nil {
+		return "", err
+	}
+	draft := path.Join(incoming, ".chela-"+rand.Text())
+	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Remove(draft) }()
+	if err := errors.Join(fill(file), file.Sync(), file.Close()); err != nil {
+		return "", err
+	}
+	stem, extension := safeName(name)
+	for n, suffix := 2, ""; ; n, suffix = n+1, fmt.Sprint("-", n) {
+		saved := path.Join(incoming, stem+suffix+extension)
+		if err := root.Link(draft, saved); !errors.Is(err, fs.ErrExist) {
+			return saved, err
+		}
+	}
+}
+
+// safeName keeps letters and digits of any script. What is left is no path, option or hidden file,
+// and needs no quotes in a shell.
+func safeName(name string) (stem, extension string) {
+	clean := func(s string, limit int) string {
+		words := strings.FieldsFunc(norm.NFKC.String(s), func(r rune) bool {
+			return !unicode.In(r, unicode.L, unicode.N, unicode.M) && r != '.' && r != '-'
+		})
+		s = strings.Trim(strings.Join(words, "_"), ".-_")
+		return strings.ToValidUTF8(s[:min(len(s), limit)], "")
+	}
+	name = name[strings.LastIndexAny(name, `/\`)+1:]
+	if stem = clean(strings.TrimSuffix(name, path.Ext(name)), maxStemBytes); stem == "" {
+		stem = "file"
+	}
+	return stem, strings.TrimSuffix("."+clean(path.Ext(name), maxExtBytes), ".")
+}
