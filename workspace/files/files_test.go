@@ -1,6 +1,7 @@
 package files
 
 import (
+	"archive/zip"
 	"context"
 	"errors"
 	"fmt"
@@ -105,5 +106,31 @@ func TestPagesAddUpToTheFile(t *testing.T) {
 	}
 	if read != content {
 		t.Errorf("read %d of %d bytes", len(read), len(content))
+	}
+}
+
+func TestADocumentIsPagedLikeText(t *testing.T) {
+	var docx strings.Builder
+	archive := zip.NewWriter(&docx)
+	for name, content := range map[string]string{
+		"_rels/.rels":       `<Relationship Type="x/officeDocument" Target="word/document.xml"/>`,
+		"word/document.xml": strings.Repeat("<p><t>one</t></p><p><t>二</t></p><p><t>three</t></p>", 10_000),
+	} {
+		part, err := archive.Create(name)
+		testkit.Must(t, err)
+		fmt.Fprint(part, content)
+	}
+	testkit.Must(t, archive.Close())
+	workspace(t, map[string]string{"report": docx.String(), "cut.pdf": "%PDF-1.4\n", "plain.docx": "text"})
+	for read, want := range map[Read]string{
+		{Path: "report", Offset: 2, Limit: 2}: "二\nthree\n[more follows: use offset 4]",
+		{Path: "report", Offset: 30_000}:      "three\n",
+		{Path: "report", Offset: 30_001}:      "error: offset 30001 is past the end",
+		{Path: "cut.pdf"}:                     "error: cut.pdf cannot be read: it is damaged",
+		{Path: "plain.docx"}:                  "text",
+	} {
+		if got := run(t, read); !strings.HasPrefix(got, want) {
+			t.Errorf("%+v gave %.200q", read, got)
+		}
 	}
 }

@@ -9,26 +9,35 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/chela-assistant/chela/workspace/documents"
 )
 
 const pageText = PageBytes - 256 // leaves room for the note that says how to go on
 
-// Read shows a page of a text file.
+// Read shows a page of a text file, or of a document's text.
 type Read struct {
 	Path   string
 	Offset int // the first line, from 1
 	Limit  int // lines; 0 for a full page
 }
 
-// Run writes the page to out. It holds no more than a page, whatever the file's size.
+// Run writes the page to out. It reads no further than the page, whatever the file's size.
 func (r Read) Run(ctx context.Context, out io.Writer) error {
-	file, _, err := open(local(r.Path))
+	file, info, err := open(local(r.Path))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	lines := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), pageText)
-	switch start, _ := lines.Peek(pageText); {
+	var text io.Reader = transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	if document, ok := documents.Open(ctx, file, info.Size()); ok {
+		defer document.Close()
+		text = document
+	}
+	lines := bufio.NewReaderSize(text, pageText)
+	switch start, err := lines.Peek(pageText); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return fmt.Errorf("%s cannot be read: %w", r.Path, err)
 	case len(start) == 0:
 		fmt.Fprint(out, "[empty file]")
 		return nil
@@ -41,12 +50,12 @@ func (r Read) Run(ctx context.Context, out io.Writer) error {
 		line, err := lines.ReadSlice('\n')
 		partial := errors.Is(err, bufio.ErrBufferFull)
 		switch {
+		case err != nil && !partial && !errors.Is(err, io.EOF):
+			return err
 		case len(line) == 0 && size == 0:
 			return fmt.Errorf("offset %d is past the end of %s; use a smaller one", first, r.Path)
-		case len(line) == 0 && errors.Is(err, io.EOF):
-			return nil
 		case len(line) == 0:
-			return err
+			return nil
 		case number < first:
 		case size+len(line) > pageText || r.Limit > 0 && number-first == r.Limit:
 			fmt.Fprintf(out, "[more follows: use offset %d]", number)
