@@ -46,18 +46,14 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		} else if err != nil || ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		} else if !r.asked {
-			return r.refuse(ctx, "")
+			return r.finish(ctx, closingNote("The person was told."), message.Failure(""))
 		}
-		reply, err := a.Model.Complete(work, r.request())
+		reply, err := r.ask(work)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.Is(err, outOfTime):
 			return r.giveUp(ctx, outOfTime.Error())
-		case errors.Is(err, model.ErrPictures):
-			r.session.DropPictures()
-			r.regrets = append(r.regrets, "The model refused the pictures, so I went on without seeing them.")
-			continue
 		case err != nil:
 			return r.fail(ctx, err.Error())
 		case len(reply.Calls) == 0:

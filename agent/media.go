@@ -34,12 +34,17 @@ type Downloader interface {
 }
 
 // read turns a message into what the model sees, and saves its files. What cannot be used is said
-// to the model and to the person alike. If nothing can, there is no question to answer.
-func (r *run) read(ctx context.Context, m message.Message) (entry model.Message, usable bool) {
+// to the model and to the person alike. If nothing can, there is no question for the model.
+func (r *run) read(ctx context.Context, m message.Message, room *int) (entry model.Message, usable bool) {
 	entry, usable = model.Message{Role: model.User}, m.Text != "" || m.Forwarded != ""
 	var notes []string
 	for _, file := range m.Files {
 		note, picture, err := r.readFile(ctx, r.Downloaders[m.Chat.Gateway], file)
+		if picture != "" && err == nil {
+			if *room -= model.PictureWeight(picture); *room < 0 {
+				err = regret("look at", file.Name, errors.New("the model's window has no room for more pictures at once"))
+			}
+		}
 		if err != nil {
 			r.regrets = append(r.regrets, err.Error()+".")
 			note = strings.TrimSpace(note + " The person is told: " + err.Error())
@@ -62,7 +67,10 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 	if err != nil {
 		return "", "", regret("take", name, err)
 	}
-	note = "Attached: " + saved + "."
+	if note = "Attached: " + saved + "."; r.tools.Definitions == nil { // a collaborator leaves nothing on the disk
+		note = "Attached: " + name + "."
+		defer r.workspace.Discard(saved)
+	}
 	content, err := r.workspace.Open(saved)
 	if err != nil {
 		return note, "", nil // it is empty
@@ -76,7 +84,7 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 		picture, err = r.picture(ctx, saved, actual, io.NewSectionReader(content, 0, size))
 		return note, picture, regret("look at", name, err)
 	case kind == "image" && file.Type != "image/svg+xml":
-		return note, "", regret("look at", name, errors.New("pictures must be JPEG, PNG, WebP or GIF"))
+		return note, "", regret("look at", name, errors.New("only JPEG, PNG, WebP and GIF can be seen"))
 	case kind == "video":
 		return note, "", regret("watch", name, errors.New("videos are only saved, as "+saved))
 	case kind == "audio" && size > model.MaxVoiceBytes:

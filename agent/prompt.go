@@ -51,7 +51,9 @@ func (a *Agent) worded(m message.Message, notes ...string) string {
 	if m.Group != nil {
 		talk := m.Group.Talk
 		add("[Said in the group before this]", quote(strings.ToValidUTF8(talk[max(len(talk)-a.Config.Model.ContextWindow/4, 0):], "")))
-		add("[From ", m.Person+"]")
+		if add("[From ", m.Person+"]"); m.Group.Guest { // whose words a later run, with tools, will read too
+			m.Text = "[A collaborator, who may not have tools used]" + quote(m.Text)
+		}
 	}
 	add("[In reply to]", quote(m.Quoted))
 	if m.Edited {

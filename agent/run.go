@@ -35,7 +35,7 @@ type run struct {
 	system    json.RawMessage
 	workspace workspace.Dir
 
-	asked    bool     // the session holds a message of this turn
+	asked    bool     // the turn has something that the model can answer
 	regrets  []string // sentences about what could not be used, to go before the answer
 	steps    int
 	failures failures
@@ -76,16 +76,28 @@ func (r *run) hear(work context.Context) error {
 		if r.turn.Take(work, m); room < 0 {
 			return fmt.Errorf("%w: it has %d KB, and model.context_window leaves room for %d. Send it as a file", errTooLong, size/1000, limit/1000)
 		}
-		if entry, usable := r.read(work, m); usable {
-			r.session.Hear(m.ID, entry)
-			r.asked, r.failures = true, failures{}
-		}
+		entry, usable := r.read(work, m, &room)
+		r.session.Hear(m.ID, entry)
+		r.asked, r.failures = r.asked || usable, failures{}
 	}
 	return err
 }
 
-func (r *run) request() model.Request {
-	return model.Request{Messages: slices.Insert(r.session.Window(r.budget()), 0, r.system), Tools: r.tools.Definitions, Progress: r.turn.Progress}
+// ask calls the model. Pictures leave the session only once it has answered without them.
+func (r *run) ask(work context.Context) (model.Message, error) {
+	request := model.Request{Messages: slices.Insert(r.session.Window(r.budget()), 0, r.system), Tools: r.tools.Definitions, Progress: r.turn.Progress}
+	reply, err := r.Model.Complete(work, request)
+	if !errors.Is(err, model.ErrPictures) {
+		return reply, err
+	}
+	for i, m := range request.Messages {
+		request.Messages[i] = model.WithoutPictures(m)
+	}
+	if reply, err = r.Model.Complete(work, request); err == nil {
+		r.session.DropPictures()
+		r.regrets = append(r.regrets, "The model refused the pictures, so I went on without seeing them.")
+	}
+	return reply, err
 }
 
 // budget is the bytes that history may take. A quarter of the window is left for the answer.

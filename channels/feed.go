@@ -5,11 +5,9 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/chela-assistant/chela/inbox"
-	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/router"
 )
 
@@ -18,6 +16,8 @@ const (
 	firstLookBack = 24 * time.Hour
 	maxLookBack   = 30 * 24 * time.Hour
 	perCommit     = 100
+	maxHold       = 2 * time.Minute // after which a room's live messages go ahead of a history that keeps failing
+	sweepPatience = 5 * time.Second // with one room, before it goes on to the next
 )
 
 // Room is a direct chat or a group, with its threads.
@@ -26,7 +26,7 @@ type Room struct {
 	Group bool
 }
 
-// History is a platform's past. An error that is router.Settled skips what was asked for.
+// History is a platform's past. Its methods outlast passing errors; any other skips what was asked for.
 type History interface {
 	// Rooms lists those in which something may have been said since a time, direct chats first.
 	Rooms(ctx context.Context, since time.Time) ([]Room, error)
@@ -34,18 +34,26 @@ type History interface {
 	Read(ctx context.Context, room Room, since time.Time) (said []inbox.Arrival, answered time.Time, err error)
 }
 
-// Feed carries one connection's messages to the inbox, behind what each room missed before it.
-// The gateway's mark moves only once every room has caught up, so no gap is ever passed over.
+// Feed carries one connection's messages to the inbox, behind what their room missed before it.
+// The gateway's mark moves only while no room is behind, so no gap is ever passed over.
 type Feed struct {
 	name    string
 	inbox   *inbox.Inbox
 	history History
 	since   time.Time
 	first   bool // this home has not connected before
+	ctx     context.Context
 	cancel  context.CancelFunc
 
-	rooms sync.Map // ID to the func() error that catches up once
-	whole atomic.Bool
+	mu     sync.Mutex // held while storing, which keeps the order
+	rooms  map[string]*backlog
+	behind int // rooms, and the sweep over all of them
+}
+
+type backlog struct {
+	done     chan struct{}
+	released bool
+	held     []func() error // lost with the connection, but then they are history too
 }
 
 // NewFeed starts catching up, in the background, for a connection that has just opened.
@@ -55,14 +63,14 @@ func NewFeed(ctx context.Context, name string, in *inbox.Inbox, history History)
 	if err != nil {
 		return nil, err
 	}
-	f := &Feed{name: name, inbox: in, history: history, since: mark.Add(-overlap), first: mark.IsZero()}
+	f := &Feed{name: name, inbox: in, history: history, since: mark.Add(-overlap), first: mark.IsZero(), rooms: map[string]*backlog{}, behind: 1}
 	if f.first {
 		f.since = now.Add(-firstLookBack)
 	} else if now.Sub(f.since) > maxLookBack {
 		f.since = now.Add(-maxLookBack)
 	}
-	ctx, f.cancel = context.WithCancel(ctx)
-	go func() { f.whole.Store(f.sweep(ctx) == nil && in.PutUpTo(ctx, name, now) == nil) }()
+	f.ctx, f.cancel = context.WithCancel(ctx)
+	go f.sweep(now)
 	return f, nil
 }
 
@@ -73,75 +81,101 @@ func (f *Feed) Close() {
 	}
 }
 
-// Put stores a live message. It fails only when ctx ends or the database does.
-func (f *Feed) Put(ctx context.Context, a inbox.Arrival) error {
-	mark := a.Time
-	if !f.whole.Load() {
-		if err := f.catchUp(ctx, Room{a.Chat.ID, a.InGroup}); err != nil {
+// Put stores a live message, now or once its room has caught up, and then calls stored. A native
+// command, which has no Ref and no place in history, does not wait.
+func (f *Feed) Put(a inbox.Arrival, stored func() error) error {
+	put := func() error {
+		if err := f.store(a.Time, a); err != nil || stored == nil {
 			return err
 		}
-		mark = time.Time{}
+		return stored()
 	}
-	return f.inbox.PutUpTo(ctx, f.name, mark, a)
-}
-
-func (f *Feed) sweep(ctx context.Context) error {
-	var rooms []Room
-	err := f.insist(ctx, func() (err error) {
-		rooms, err = f.history.Rooms(ctx, f.since)
-		return err
-	})
-	for i := 0; i < len(rooms) && err == nil; i++ {
-		err = f.catchUp(ctx, rooms[i])
-	}
-	return err
-}
-
-func (f *Feed) catchUp(ctx context.Context, room Room) error {
-	once, _ := f.rooms.LoadOrStore(room.ID, sync.OnceValue(func() error {
-		var said []inbox.Arrival
-		var answered time.Time
-		err := f.insist(ctx, func() (err error) {
-			said, answered, err = f.history.Read(ctx, room, f.since)
-			return err
-		})
-		for i := range said { // another home, on the same bot, has dealt with those
-			said[i].Stale = f.first && said[i].Time.Before(answered)
-		}
-		for batch := range slices.Chunk(said, perCommit) {
-			if err == nil {
-				err = f.inbox.PutUpTo(ctx, f.name, time.Time{}, batch...)
-			}
-		}
-		return err
-	}))
-	return once.(func() error)()
-}
-
-// insist fails only when ctx ends.
-func (f *Feed) insist(ctx context.Context, read func() error) error {
-	return Insist(ctx, func() error {
-		err := read()
-		if err != nil && router.Settled(err) {
-			slog.Warn("some history cannot be read, so what was sent there while Chela was away goes unanswered", "gateway", f.name, "error", err)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.behind > 0 && a.Ref != "" {
+		if b := f.backlog(Room{a.Chat.ID, a.InGroup}); !b.released {
+			b.held = append(b.held, put)
 			return nil
 		}
-		return err
-	})
+	}
+	return put()
 }
 
-// Insist repeats a request that is safe to repeat, until it is settled or ctx ends.
-func Insist(ctx context.Context, request func() error) error {
-	for failures := 0; ; failures++ {
-		err := request()
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case router.Settled(err):
-			return err
-		case failures%20 == 3:
-			slog.Warn("a platform keeps failing; Chela keeps trying", "error", err)
-		}
-		_ = backoff.Sleep(ctx, max(backoff.Delay(failures), router.RetryAfter(err)))
+// store needs the lock.
+func (f *Feed) store(mark time.Time, arrivals ...inbox.Arrival) error {
+	if f.behind > 0 {
+		mark = time.Time{}
 	}
+	return f.inbox.PutUpTo(f.ctx, f.name, mark, arrivals...)
+}
+
+func (f *Feed) sweep(connected time.Time) {
+	rooms, err := f.history.Rooms(f.ctx, f.since)
+	for i := 0; i < len(rooms) && f.ctx.Err() == nil; i++ {
+		f.mu.Lock()
+		b := f.backlog(rooms[i])
+		f.mu.Unlock()
+		select {
+		case <-b.done:
+		case <-time.After(sweepPatience):
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.caughtUp(err); f.behind == 0 {
+		_ = f.store(connected) // an older mark only makes the next connection read more
+	}
+}
+
+// backlog needs the lock. It starts a room's catching up, once.
+func (f *Feed) backlog(room Room) *backlog {
+	if f.rooms[room.ID] == nil {
+		f.rooms[room.ID] = &backlog{done: make(chan struct{})}
+		f.behind++
+		go f.catchUp(room, f.rooms[room.ID])
+	}
+	return f.rooms[room.ID]
+}
+
+func (f *Feed) catchUp(room Room, b *backlog) {
+	defer close(b.done)
+	defer time.AfterFunc(maxHold, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.release(b)
+	}).Stop()
+	said, answered, err := f.history.Read(f.ctx, room, f.since)
+	for i := range said { // another home, on the same bot, has dealt with those
+		said[i].Stale = f.first && said[i].Time.Before(answered)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for batch := range slices.Chunk(said, perCommit) {
+		if f.ctx.Err() != nil || f.store(time.Time{}, batch...) != nil {
+			return // it stays behind, for the next connection
+		}
+	}
+	f.release(b)
+	f.caughtUp(err)
+}
+
+// release needs the lock.
+func (f *Feed) release(b *backlog) {
+	for len(b.held) > 0 && f.ctx.Err() == nil {
+		if err := b.held[0](); err != nil {
+			f.behind++ // for good, so that the next connection reads it
+		}
+		b.held = b.held[1:]
+	}
+	b.released = f.ctx.Err() == nil
+}
+
+// caughtUp needs the lock.
+func (f *Feed) caughtUp(err error) {
+	if f.ctx.Err() != nil || !router.Settled(err) {
+		return
+	} else if err != nil {
+		slog.Warn("some history cannot be read, so what was sent there while Chela was away goes unanswered", "gateway", f.name, "error", err)
+	}
+	f.behind--
 }

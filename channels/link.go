@@ -92,3 +92,19 @@ func (l *Link) Health() (state string, problem error) {
 
 // failing needs the lock.
 func (l *Link) failing() bool { return l.problem != nil && (!l.up || time.Now().Before(l.until)) }
+
+// Insist repeats a request that is safe to repeat, until it is settled or ctx ends.
+func Insist(ctx context.Context, request func() error) error {
+	for failures := 0; ; failures++ {
+		err := request()
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case router.Settled(err):
+			return err
+		case failures%20 == 3:
+			slog.Warn("a platform keeps failing; Chela keeps trying", "error", err)
+		}
+		_ = backoff.Sleep(ctx, max(backoff.Delay(failures), router.RetryAfter(err)))
+	}
+}

@@ -1,9 +1,9 @@
 package inbox
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"time"
 
 	"github.com/chela-assistant/chela/inbox/pairing"
@@ -15,9 +15,9 @@ import (
 const maxQuoteBytes = 4000
 
 // Arrival is a message as a gateway saw it. A gateway that knows the Person gives no Sender.
+// An edit has the Key of the message that it changes, and the Time of the change.
 type Arrival struct {
 	message.Message
-	Sender     string // such as "telegram:1001"
 	SenderName string
 	Passing    bool // the person is not here to stay, so news does not follow them
 	Stale      bool // it was dealt with elsewhere, and is only to be remembered
@@ -29,21 +29,20 @@ type Arrival struct {
 	Strand string
 }
 
-// MarkEdited makes a new message of one that was changed at its Time. Its files came with the first.
-func (a *Arrival) MarkEdited() {
-	a.Key += fmt.Sprintf(":edit:%d:%x", a.Time.Unix(), crc32.ChecksumIEEE([]byte(a.Text)))
-	a.Edited, a.Files, a.Settles = true, nil, time.Time{}
-}
-
-func (in *Inbox) receive(tx *store.Tx, a Arrival) error {
-	if seen(tx, a.Key) {
+func (in *Inbox) receive(tx *store.Tx, a Arrival) (err error) {
+	if a.Edited {
+		if changed, err := a.supersede(tx); err != nil || !changed {
+			return err
+		}
+	}
+	if recall(tx, a.Key) != nil {
 		return nil
 	} else if a.Stale {
-		return remember(tx, a.Key)
+		return remember(tx, a.Key, sighting(a.Text, !a.InGroup))
 	}
+	var person people.Person
 	if a.Sender != "" {
-		person, err := in.people.ByID(tx, a.Sender, a.Time)
-		if err != nil {
+		if person, err = in.people.ByID(tx, a.Sender, a.Time); err != nil {
 			return err
 		}
 		a.Person = person.Name
@@ -51,13 +50,13 @@ func (in *Inbox) receive(tx *store.Tx, a Arrival) error {
 	a.Quoted = message.Clip(a.Quoted, maxQuoteBytes)
 	switch {
 	case a.InGroup:
-		return in.receiveInGroup(tx, a)
+		return in.receiveInGroup(tx, a, person.Role)
 	case a.Person == "" && a.Sender == "": // another bot
 		return nil
 	case a.Person == "":
 		return in.receiveStranger(tx, a)
 	}
-	spare, err := pairing.IsCode(tx, a.Text, a.Time)
+	spare, err := pairing.IsCode(tx, a.Text+a.Forwarded, a.Time)
 	if spare {
 		a.Notice = "This account is " + a.Person + "'s already, so the code is unused. Send it from the account that is to be paired."
 	}
@@ -67,9 +66,24 @@ func (in *Inbox) receive(tx *store.Tx, a Arrival) error {
 	return errors.Join(err, in.enqueue(tx, a.Message))
 }
 
+// supersede makes an edit a message of its own, if it changes the text of one that a known person wrote.
+func (a *Arrival) supersede(tx *store.Tx) (changed bool, err error) {
+	original, before := a.Key, recall(tx, a.Key)
+	if before == nil || a.Text == "" {
+		return false, nil
+	}
+	a.Addressed = a.Addressed || before[0] == 1
+	now := sighting(a.Text, a.Addressed)
+	a.Key, a.Files, a.Settles = fmt.Sprintf("%s:edit:%d:%x", original, a.Time.Unix(), now[1:]), nil, time.Time{}
+	if bytes.Equal(before[1:], now[1:]) || recall(tx, a.Key) != nil {
+		return false, nil
+	}
+	return true, remember(tx, original, now)
+}
+
 // receiveStranger keeps nothing of what a stranger wrote.
 func (in *Inbox) receiveStranger(tx *store.Tx, a Arrival) error {
-	outcome, err := pairing.Receive(tx, in.people, pairing.Knock{ID: a.Sender, Name: a.SenderName, Text: a.Text, Sent: a.Time})
+	outcome, err := pairing.Receive(tx, in.people, pairing.Knock{ID: a.Sender, Name: a.SenderName, Text: a.Text + a.Forwarded, Sent: a.Time})
 	if err != nil || outcome.Notice == "" {
 		return err
 	}

@@ -77,10 +77,10 @@ func (in *Inbox) enqueue(tx *store.Tx, m message.Message) error {
 	if err != nil {
 		return err
 	}
-	m.ID = message.ID(id)
+	m.ID, err = message.ID(id), remember(tx, m.Key, sighting(m.Text, true))
 	m = classify(tx, m)
 	tx.OnCommit(func() { in.stored(m) })
-	return errors.Join(remember(tx, m.Key), waiting.Put(tx, key(m), m))
+	return errors.Join(err, waiting.Put(tx, key(m), m))
 }
 
 // classify decides whether m is a command, gets a notice or is for the model, and gives it a lane.
@@ -91,12 +91,14 @@ func classify(tx *store.Tx, m message.Message) message.Message {
 	}
 	spec, known := command.Find(name)
 	if m.Lane = LaneOf(m.Person); m.Group != nil {
-		m.Lane = message.Lane("group/" + m.Group.Name + "/" + m.Chat.Thread)
+		m.Lane = message.Lane(groupLanes(m.Group) + m.Chat.Thread)
 	}
 	switch {
 	case m.Notice != "":
 	case len(m.Text)+len(m.Forwarded) > message.MaxBytes:
 		m.Notice = "Not taken: " + message.TooLong + "."
+	case known && spec.Timing != command.AtOnce && m.Group != nil && m.Group.Guest:
+		m.Notice = "In a group, /" + spec.Name + " is for the owner and members."
 	case known:
 		m.Command = spec.Name
 	case name != "" && args == "": // with more words it may be a sentence: "/tmp is full"

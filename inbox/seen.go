@@ -1,6 +1,8 @@
 package inbox
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -14,16 +16,27 @@ const (
 	periods = store.Bucket("seen")
 )
 
-func seen(tx *store.Tx, key string) bool {
-	for name := range periods.Range(tx, nil, nil) {
-		if tx.Bucket([]byte(periods)).Bucket(name).Get([]byte(key)) != nil {
-			return true
-		}
+// sighting is what is remembered of a message: enough to tell an edit from a reaction, which
+// Telegram reports alike, and whether the edit is for Chela.
+func sighting(text string, asked bool) []byte {
+	value := []byte{0}
+	if asked {
+		value[0] = 1
 	}
-	return false
+	return binary.BigEndian.AppendUint32(value, crc32.ChecksumIEEE([]byte(text)))
 }
 
-func remember(tx *store.Tx, key string) error {
+// recall returns the latest sighting of a key, or nil.
+func recall(tx *store.Tx, key string) (found []byte) {
+	for name := range periods.Range(tx, nil, nil) {
+		if value := tx.Bucket([]byte(periods)).Bucket(name).Get([]byte(key)); value != nil {
+			found = slices.Clone(value)
+		}
+	}
+	return found
+}
+
+func remember(tx *store.Tx, key string, sighting []byte) error {
 	all, err := tx.CreateBucketIfNotExists([]byte(periods))
 	if err != nil {
 		return err
@@ -40,5 +53,5 @@ func remember(tx *store.Tx, key string) error {
 	if err != nil {
 		return err
 	}
-	return current.Put([]byte(key), []byte{1})
+	return current.Put([]byte(key), sighting)
 }

@@ -24,7 +24,7 @@ const attempts = 3 // before a message is set aside
 // The causes with which a run is cancelled.
 var (
 	errInterrupted = errors.New("the person sent /stop")
-	errDismissed   = errors.New("the person was removed")
+	errDismissed   = errors.New("the person, or an account of theirs, was removed")
 )
 
 // Options are a queue's collaborators.
@@ -46,13 +46,19 @@ type Queue struct {
 	lanes *workers.Group[message.Lane]
 	slots *slots
 
-	mu         sync.Mutex
-	interrupts map[message.Lane]context.CancelCauseFunc
+	mu    sync.Mutex
+	armed map[message.Lane]*trigger
+}
+
+// trigger cancels a lane's current step.
+type trigger struct {
+	cancel context.CancelCauseFunc
+	person string
 }
 
 // New returns a queue that works, once woken, until ctx ends.
 func New(ctx context.Context, options Options) *Queue {
-	q := &Queue{Options: options, slots: newSlots(options.MaxRuns), interrupts: map[message.Lane]context.CancelCauseFunc{}}
+	q := &Queue{Options: options, slots: newSlots(options.MaxRuns), armed: map[message.Lane]*trigger{}}
 	q.lanes = workers.New(ctx, "lane", q.step)
 	return q
 }
@@ -69,19 +75,23 @@ func (q *Queue) Resume() error {
 // Wake tells the queue of a newly stored message.
 func (q *Queue) Wake(m message.Message) {
 	if interrupting(m) {
-		q.interrupt(m.Lane, errInterrupted)
+		q.interrupt(errInterrupted, func(lane message.Lane, _ string) bool { return lane == m.Lane })
 	}
 	q.lanes.Wake(m.Lane)
 }
 
-// Dismiss cancels the run in the direct chats of a person who was removed.
-func (q *Queue) Dismiss(person string) { q.interrupt(inbox.LaneOf(person), errDismissed) }
+// Dismiss cancels a person's runs. What an account that they no longer have asked for is then dropped.
+func (q *Queue) Dismiss(name string) {
+	q.interrupt(errDismissed, func(_ message.Lane, person string) bool { return person == name })
+}
 
-func (q *Queue) interrupt(lane message.Lane, cause error) {
+func (q *Queue) interrupt(cause error, chosen func(lane message.Lane, person string) bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if cancel := q.interrupts[lane]; cancel != nil {
-		cancel(cause)
+	for lane, t := range q.armed {
+		if chosen(lane, t.person) {
+			t.cancel(cause)
+		}
 	}
 }
 
@@ -106,14 +116,25 @@ func (q *Queue) step(ctx context.Context, lane message.Lane, failures int) (idle
 		next = waiting[i]
 		cancelled = slices.DeleteFunc(waiting[:i], func(m message.Message) bool { return !m.ForModel() })
 	}
-	person, err := store.Read(q.DB, func(tx *store.Tx) (people.Person, error) { return q.People.ByName(tx, next.Person) })
+	q.mu.Lock()
+	q.armed[lane].person = next.Person // likewise before the read, for Dismiss
+	q.mu.Unlock()
+	var revoked []message.Message
+	person, err := store.Read(q.DB, func(tx *store.Tx) (person people.Person, err error) {
+		if revoked, err = q.revoked(tx, waiting); err != nil {
+			return person, err
+		}
+		return q.People.ByName(tx, next.Person)
+	})
 	switch {
 	case failures >= attempts:
 		return false, q.setAside(ctx, next, "handling it kept failing; Chela's log has the cause")
 	case err != nil:
 		return false, err
+	case len(revoked) > 0:
+		return false, q.drop(ctx, waiting, revoked)
 	case !person.Known() && next.Notice == "":
-		return false, q.setAside(ctx, next, "its sender has been removed")
+		return false, q.setAside(ctx, next, "its sender is no longer in [[people]]")
 	case !next.ForModel():
 		return false, q.command(ctx, command.Call{Person: person, Message: next, Cancelled: cancelled})
 	}
@@ -127,11 +148,11 @@ func (q *Queue) arm(ctx context.Context, lane message.Lane) (interruptible conte
 	interruptible, cancel := context.WithCancelCause(ctx)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.interrupts[lane] = cancel
+	q.armed[lane] = &trigger{cancel: cancel}
 	return interruptible, func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		delete(q.interrupts, lane)
+		delete(q.armed, lane)
 		cancel(nil)
 	}
 }

@@ -21,7 +21,7 @@ const (
 	historyLag    = time.Second     // for a doubtful send to show in history
 )
 
-// lastSent holds the id of the newest message in each room whose history can be read.
+// lastSent holds the id of the newest message in each chat whose history can be read.
 var lastSent = store.Table[string]("sent")
 
 // step delivers a chat's oldest letter.
@@ -65,8 +65,10 @@ func (d *delivery) deliver(ctx context.Context) error {
 		if outcome(err) == Refused {
 			notice := d.part(markdown.Text{Content: d.refusal(err)})
 			notice.File = nil
-			if err := d.send(ctx, notice); !Settled(err) {
-				return err
+			if told := d.send(ctx, notice); !Settled(told) {
+				return told
+			} else if told != nil && len(d.Else) > 0 { // nothing at all can be said here
+				return d.giveUp(ctx, err)
 			}
 		}
 		if !Settled(err) {
@@ -94,7 +96,7 @@ func (d *delivery) send(ctx context.Context, part Part) error {
 	return d.insist(ctx, func(ctx context.Context) (err error) {
 		attempt, unsure := part, d.Doubtful
 		if unsure {
-			if attempt.After, err = store.Read(d.db, func(tx *store.Tx) (string, error) { return lastSent.Get(tx, d.room()) }); err != nil {
+			if attempt.After, err = store.Read(d.db, func(tx *store.Tx) (string, error) { return lastSent.Get(tx, store.Key(d.Chat.String())) }); err != nil {
 				return err
 			}
 			if d.ref, err = d.find(ctx, attempt); d.ref != "" || !Settled(err) {
@@ -186,7 +188,7 @@ func (d *delivery) advance(ctx context.Context, parts int, text string, failure 
 			err = SetAside(tx, Aside{Person: d.Person, What: "reply", Reason: failure.Error(), Text: text})
 		}
 		if _, checks := d.gateway.(Historian); checks && d.ref != "" {
-			err = errors.Join(err, lastSent.Put(tx, d.room(), d.ref))
+			err = errors.Join(err, lastSent.Put(tx, store.Key(d.Chat.String()), d.ref))
 		}
 		if d.Sent < parts {
 			return errors.Join(err, outbox.Put(tx, d.key(), d.letter))
@@ -197,5 +199,3 @@ func (d *delivery) advance(ctx context.Context, parts int, text string, failure 
 		return errors.Join(err, outbox.Delete(tx, d.key()))
 	})
 }
-
-func (d *delivery) room() []byte { return store.Key(d.Chat.Room().String()) }

@@ -18,6 +18,7 @@ const (
 	typingDelay  = 300 * time.Millisecond // a quick answer costs one request
 	typingRepeat = 4 * time.Second
 	updateEvery  = 1500 * time.Millisecond // and the first comes no sooner
+	silenceLimit = 4 * time.Second         // after that, for a platform that cannot show typing
 	interimMark  = "⏳ "
 	tailBytes    = 16 << 10 // more than any platform shows in one message
 )
@@ -47,8 +48,9 @@ func (r *Router) Show(ctx context.Context, m message.Message, progress func() st
 		}
 		defer r.showing.RUnlock()
 		d := &delivery{Router: r, gateway: gateway, letter: letter{Reply: message.Reply{Person: m.Person, Chat: m.Chat}, InGroup: m.Group != nil}}
+		started := time.Now()
 		d.follow(ctx, func() string {
-			if types {
+			if types || time.Since(started) < silenceLimit {
 				return progress()
 			}
 			return cmp.Or(progress(), "Thinking")
@@ -56,7 +58,8 @@ func (r *Router) Show(ctx context.Context, m message.Message, progress func() st
 	}()
 }
 
-// follow shows one placeholder, and leaves its removal to the outbox, behind the answer.
+// follow shows one placeholder, and leaves its removal to the outbox, behind the answer. Telegram's
+// drafts would need none, but on Android they keep the person from sending /stop.
 func (d *delivery) follow(ctx context.Context, progress func() string) {
 	shown := ""
 	for pause := time.Duration(0); backoff.Sleep(ctx, pause) == nil && ctx.Err() == nil; {

@@ -12,15 +12,18 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/workspace/files"
 )
 
 const (
 	incoming     = "incoming"
+	drafts       = files.StateDir + "/downloads"
 	maxStemBytes = 120
 	maxExtBytes  = 16
 )
@@ -35,7 +38,7 @@ func (d Dir) Open(name string) (*os.File, error) {
 		return nil, fmt.Errorf("%s does not exist in the workspace", name)
 	}
 	defer root.Close()
-	file, err := root.OpenFile(files.Relative(strings.TrimPrefix(name, string(d)+"/")), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := root.OpenFile(files.Local(strings.TrimPrefix(name, string(d)+"/")), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist in the workspace", name)
 	} else if err != nil {
@@ -58,10 +61,16 @@ func (d Dir) Receive(name string, fill func(io.Writer) error) (string, error) {
 		return "", err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(incoming, 0o755); err != nil {
-		return "", err
+	if errors.Join(root.MkdirAll(incoming, 0o755), root.MkdirAll(drafts, 0o755)) != nil {
+		return "", message.Unfit("something that is no folder has the name incoming or .chela in the workspace; ask me to move it")
 	}
-	draft := path.Join(incoming, ".chela-"+rand.Text())
+	left, _ := fs.ReadDir(root.FS(), drafts)
+	for _, entry := range left {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour { // a crash left it
+			_ = root.Remove(path.Join(drafts, entry.Name()))
+		}
+	}
+	draft := path.Join(drafts, rand.Text())
 	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return "", err
@@ -76,6 +85,14 @@ func (d Dir) Receive(name string, fill func(io.Writer) error) (string, error) {
 		if err := root.Link(draft, saved); !errors.Is(err, fs.ErrExist) {
 			return saved, err
 		}
+	}
+}
+
+// Discard removes a file that Receive saved.
+func (d Dir) Discard(saved string) {
+	if root, err := os.OpenRoot(string(d)); err == nil {
+		_ = root.Remove(saved)
+		_ = root.Close()
 	}
 }
 

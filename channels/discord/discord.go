@@ -47,7 +47,7 @@ type Gateway struct {
 	http    *http.Client
 	inbox   *inbox.Inbox
 	self    atomic.Pointer[ready]
-	directs sync.Map // user ID to that of the direct chat
+	directs channels.Directs
 	roles   sync.Map // the IDs of the bot's own roles
 
 	// Discord allows a login every five seconds, and resets the token after 1,000 in a day.

@@ -65,11 +65,10 @@ func (g *Gateway) handle(ctx context.Context, feed *channels.Feed, event *discor
 		_ = json.Unmarshal(event.RawData, &m)
 		a, ok := g.read(m, m.Guild != "")
 		if event.Type == "MESSAGE_UPDATE" { // which a pin or a preview causes too
-			a.Time, ok = m.Edited, ok && !m.Edited.IsZero() && a.Text != ""
-			a.MarkEdited()
+			a.Time, a.Edited, ok = m.Edited, true, ok && !m.Edited.IsZero()
 		}
 		if ok {
-			return feed.Put(ctx, a)
+			return feed.Put(a, nil)
 		}
 	case "INTERACTION_CREATE":
 		var i interaction
@@ -105,6 +104,9 @@ func from(sender user, channel string, inGroup bool) inbox.Arrival {
 		Message:    message.Message{Chat: message.Chat{Gateway: Name, ID: channel}},
 		SenderName: cmp.Or(sender.Name, sender.Username), Direct: "@" + sender.ID, InGroup: inGroup,
 	}
+	if !inGroup {
+		a.Chat.ID = a.Direct
+	}
 	if !sender.Bot {
 		a.Sender = Name + ":" + sender.ID
 	}
@@ -118,6 +120,9 @@ func (g *Gateway) read(m posted, inGroup bool) (inbox.Arrival, bool) {
 		return inbox.Arrival{}, false
 	}
 	a := from(m.Author, m.Channel, inGroup)
+	if !inGroup {
+		g.directs.Learn(m.Author.ID, m.Channel)
+	}
 	a.Key, a.Ref, a.Time, a.Text, a.Files = Name+":"+m.ID, m.ID, timeOf(m.ID), strings.TrimSpace(m.Content), m.files()
 
 	own := []string{"<@" + self + ">", "<@!" + self + ">"}
@@ -167,7 +172,7 @@ func (g *Gateway) command(ctx context.Context, feed *channels.Feed, i interactio
 	for _, option := range i.Data.Options {
 		a.Text += " " + option.Value
 	}
-	if err := feed.Put(ctx, a); err != nil {
+	if err := feed.Put(a, nil); err != nil {
 		return err
 	}
 	go func() {

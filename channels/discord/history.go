@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/chela-assistant/chela/channels"
 	"github.com/chela-assistant/chela/inbox"
@@ -53,11 +54,13 @@ func (g *Gateway) Rooms(ctx context.Context, since time.Time) (rooms []channels.
 	for _, guild := range g.self.Load().Guilds {
 		var listed []channel
 		var active struct{ Threads []channel }
-		for path, result := range map[string]any{"/channels": &listed, "/threads/active": &active} {
+		var roles []role
+		for path, result := range map[string]any{"/roles": &roles, "/channels": &listed, "/threads/active": &active} {
 			if err := g.get(ctx, "guilds/"+guild.ID+path, result); !router.Settled(err) { // else the bot has left
 				return nil, err
 			}
 		}
+		g.noteRoles(roles)
 		for _, c := range append(listed, active.Threads...) {
 			if c.Type < forumType && number(c.Last) > idAt(since) {
 				rooms = append(rooms, channels.Room{ID: c.ID, Group: true})
@@ -88,19 +91,28 @@ func (g *Gateway) Find(ctx context.Context, part router.Part) (ref string, err e
 		return "", err
 	}
 	all, err := g.messages(ctx, part.Reply.Chat.ID, max(idAt(part.Since), number(part.After)))
-	words := strings.TrimSpace(render(part.Body))
+	words := letters(render(part.Body))
 	for _, m := range all {
-		sameFile := part.File == nil || len(m.Attachments) == 1 && m.Attachments[0].Size == part.File.Size
-		if m.Author.ID == self.ID && strings.TrimSpace(m.Content) == words && sameFile {
+		sameFile := part.File == nil && len(m.Attachments) == 0 || part.File != nil && len(m.Attachments) == 1 && m.Attachments[0].Size == part.File.Size
+		if m.Author.ID == self.ID && letters(m.Content) == words && sameFile {
 			return m.ID, nil
 		}
 	}
 	return "", err
 }
 
+// letters leaves out the spaces and unseen characters that Discord may strip.
+func letters(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.P, unicode.S) }), "")
+}
+
 // messages returns those after an id, oldest first.
 func (g *Gateway) messages(ctx context.Context, chat string, after uint64) (all []posted, err error) {
-	id, err := g.channel(ctx, chat)
+	var id string
+	err = channels.Insist(ctx, func() (err error) {
+		id, err = g.channel(ctx, chat)
+		return err
+	})
 	for more := err == nil; more; {
 		var page []posted
 		err = g.get(ctx, fmt.Sprintf("channels/%s/messages?limit=%d&after=%d", id, pageSize, after), &page)

@@ -12,6 +12,7 @@ import (
 func TestRender(t *testing.T) {
 	for source, want := range map[string]string{
 		"# Title\n\n**a *b*** ~~c~~":                      "**Title**\n\n**a *b*** ~~c~~",
+		"https://example.org/北京_(消歧义)。_":                  "https://example.org/北京_(消歧义)。\\_",
 		"> one\n> two\n\nafter":                           "> one\n> two\n\nafter",
 		"``a`b`` my_file __init__ 2*3":                    "`` a`b `` my_file \\_\\_init\\_\\_ 2\\*3",
 		"````\n```\n````":                                 "```\n`\u200b`\u200b`\u200b\n```",

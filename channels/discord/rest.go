@@ -79,6 +79,8 @@ func explain(err error) error {
 	case !isRefusal || refusal.Response.StatusCode >= http.StatusInternalServerError || refusal.Message == nil && refusal.Response.StatusCode != http.StatusRequestEntityTooLarge:
 	case refusal.Response.StatusCode == http.StatusUnauthorized:
 		failure.Outcome = router.NotSent // replies wait for a new token
+	case refusal.Message != nil && refusal.Message.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast:
+		failure.Outcome = router.NotSent
 	case refusal.Message != nil && slices.Contains(noChat, refusal.Message.Code):
 		failure.Outcome = router.Gone
 	default:
@@ -87,18 +89,11 @@ func explain(err error) error {
 	return failure
 }
 
-// channel returns Discord's id for a chat, which may be given as "@USER".
-func (g *Gateway) channel(ctx context.Context, id string) (string, error) {
-	user, direct := strings.CutPrefix(id, "@")
-	if !direct {
-		return id, nil
-	} else if known, ok := g.directs.Load(user); ok {
-		return known.(string), nil
-	}
-	var opened struct{ ID string }
-	if err := g.call(ctx, http.MethodPost, "users/@me/channels", map[string]string{"recipient_id": user}, &opened); err != nil {
-		return "", err
-	}
-	g.directs.Store(user, opened.ID)
-	return opened.ID, nil
+// channel returns Discord's id for a chat.
+func (g *Gateway) channel(ctx context.Context, chat string) (string, error) {
+	return g.directs.Resolve(chat, func(user string) (string, error) {
+		var opened struct{ ID string }
+		err := g.call(ctx, http.MethodPost, "users/@me/channels", map[string]string{"recipient_id": user}, &opened)
+		return opened.ID, err
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,7 +22,7 @@ import (
 )
 
 // Slack wants its acknowledgement within three seconds.
-const parentTimeout = 1500 * time.Millisecond
+const parentTimeout = time.Second
 
 // posted is a message, less the blocks that a new kind could keep from decoding.
 type posted struct {
@@ -32,8 +33,7 @@ type posted struct {
 type payload struct {
 	Event struct {
 		posted
-		Now    posted `json:"message"`
-		Before posted `json:"previous_message"`
+		Now posted `json:"message"`
 	}
 
 	// A slash command.
@@ -55,16 +55,15 @@ func (g *Gateway) open(ctx context.Context, request socketmode.Request) (inbox.A
 		return inbox.Arrival{}, false
 	case event.SubType != slack.MsgSubTypeMessageChanged:
 		a, ok := g.read(event.Channel, event.Msg)
-		if ok && a.Chat.Thread != "" && a.Chat.Thread != a.Ref && (a.Addressed || !a.InGroup) {
-			a.Quoted = g.parent(ctx, a.Chat)
+		if ok && needsParent(a) {
+			a.Quoted = g.parent(ctx, event.Channel, a.Chat.Thread)
 		}
 		return a, ok
-	case event.Now.Edited == nil || event.Now.Text == event.Before.Text: // a preview or a count of replies changed
+	case event.Now.Edited == nil: // a preview or a count of replies changed
 		return inbox.Arrival{}, false
 	}
 	a, ok := g.read(event.Channel, event.Now.Msg)
-	a.Time = timeOf(event.Now.Edited.Timestamp)
-	a.MarkEdited()
+	a.Time, a.Edited = timeOf(event.Now.Edited.Timestamp), true
 	return a, ok
 }
 
@@ -82,8 +81,8 @@ func slashCommand(p payload, id string) inbox.Arrival {
 
 func from(user, channel string) inbox.Arrival {
 	return inbox.Arrival{
-		Message: message.Message{Chat: message.Chat{Gateway: Name, ID: channel}},
-		Sender:  Name + ":" + user, Direct: "@" + user, InGroup: !strings.HasPrefix(channel, "D"),
+		Message: message.Message{Chat: message.Chat{Gateway: Name, ID: channel}, Sender: Name + ":" + user},
+		Direct:  "@" + user, InGroup: !strings.HasPrefix(channel, "D"),
 	}
 }
 
@@ -97,6 +96,8 @@ func (g *Gateway) read(channel string, m slack.Msg) (inbox.Arrival, bool) {
 	a.Key, a.Ref, a.Time, a.Chat.Thread = Name+":"+channel+":"+m.Timestamp, m.Timestamp, timeOf(m.Timestamp), m.ThreadTimestamp
 	if m.BotID != "" { // even one that posts under a person's name
 		a.Sender, a.SenderName = "", cmp.Or(m.Username, "a bot")
+	} else if !a.InGroup {
+		a.Chat.ID = g.directs.Learn(m.User, channel)
 	}
 	mention := "<@" + self.UserID + ">"
 	a.Addressed = strings.Contains(m.Text, mention)
@@ -143,15 +144,19 @@ func (g *Gateway) wrote(m slack.Msg) bool {
 	return m.User == self.UserID || m.BotID != "" && m.BotID == self.BotID
 }
 
+func needsParent(a inbox.Arrival) bool {
+	return a.Chat.Thread != "" && a.Chat.Thread != a.Ref && (a.Addressed || !a.InGroup)
+}
+
 // parent returns the text that a thread hangs from, or nothing.
-func (g *Gateway) parent(ctx context.Context, thread message.Chat) string {
+func (g *Gateway) parent(ctx context.Context, channel, thread string) string {
 	ctx, cancel := context.WithTimeout(ctx, parentTimeout)
 	defer cancel()
-	found, _, _, err := g.api.GetConversationRepliesContext(ctx, &slack.GetConversationRepliesParameters{ChannelID: thread.ID, Timestamp: thread.Thread, Limit: 1})
-	if err != nil || len(found) == 0 {
+	var found page
+	if g.get(ctx, "conversations.replies", url.Values{"channel": {channel}, "ts": {thread}, "limit": {"1"}}, &found) != nil || len(found.Messages) == 0 {
 		return ""
 	}
-	return plain(found[0].Text)
+	return plain(found.Messages[0].Text)
 }
 
 var (

@@ -1,10 +1,8 @@
 package slack
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -62,11 +60,11 @@ func (g *Gateway) upload(ctx context.Context, channel string, part router.Part) 
 	ctx, cancel := context.WithTimeout(ctx, shareWait)
 	defer cancel()
 	for tries := 0; ref == "" && err == nil && backoff.Sleep(ctx, backoff.Delay(tries)) == nil; tries++ {
-		ref, err = g.search(ctx, part, func(m slack.Message) bool {
+		ref, err = g.search(ctx, part, func(m posted) bool {
 			return slices.ContainsFunc(m.Files, func(f slack.File) bool { return f.ID == shared.ID })
 		})
 	}
-	return cmp.Or(ref, shared.ID), nil
+	return ref, nil
 }
 
 // Edit replaces a message. Slack takes less text here than in a post, but as many blocks.
@@ -91,20 +89,15 @@ func (g *Gateway) Delete(ctx context.Context, ref string, chat message.Chat) err
 	return explain(err)
 }
 
-// channel returns Slack's id for a chat, which may be given as "@USER".
-func (g *Gateway) channel(ctx context.Context, id string) (string, error) {
-	user, direct := strings.CutPrefix(id, "@")
-	if !direct {
-		return id, nil
-	} else if known, ok := g.directs.Load(user); ok {
-		return known.(string), nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, channels.RequestTimeout)
-	defer cancel()
-	opened, _, _, err := g.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{user}})
-	if err != nil {
-		return "", explain(err)
-	}
-	g.directs.Store(user, opened.ID)
-	return opened.ID, nil
+// channel returns Slack's id for a chat.
+func (g *Gateway) channel(ctx context.Context, chat string) (string, error) {
+	return g.directs.Resolve(chat, func(user string) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, channels.RequestTimeout)
+		defer cancel()
+		opened, _, _, err := g.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{user}})
+		if err != nil {
+			return "", explain(err)
+		}
+		return opened.ID, nil
+	})
 }

@@ -11,8 +11,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/slack-go/slack"
 	"github.com/slack-go/slack/socketmode"
@@ -37,20 +37,22 @@ var (
 // Gateway is one app in one workspace.
 type Gateway struct {
 	channels.Link
-	api     *slack.Client
-	inbox   *inbox.Inbox
-	self    atomic.Pointer[slack.AuthTestResponse]
-	directs sync.Map // user ID to that of the direct chat
+	api        *slack.Client
+	http       *http.Client
+	url, token string
+	inbox      *inbox.Inbox
+	self       atomic.Pointer[slack.AuthTestResponse]
+	directs    channels.Directs
 }
 
 // New returns a gateway. It makes no request, so a dead network delays nothing else.
 func New(settings config.Slack, in *inbox.Inbox) *Gateway {
-	return &Gateway{
-		Link:  channels.Link{Name: Name, Secrets: []string{settings.BotToken, settings.AppToken}},
-		inbox: in,
-		api: slack.New(settings.BotToken, slack.OptionAppLevelToken(settings.AppToken), slack.OptionHTTPClient(channels.NewHTTPClient()),
-			slack.OptionAPIURL(strings.TrimSuffix(settings.APIURL, "/api")+"/api/")),
+	g := &Gateway{
+		Link: channels.Link{Name: Name, Secrets: []string{settings.BotToken, settings.AppToken}},
+		http: channels.NewHTTPClient(), url: strings.TrimSuffix(settings.APIURL, "/api") + "/api/", token: settings.BotToken, inbox: in,
 	}
+	g.api = slack.New(g.token, slack.OptionAppLevelToken(settings.AppToken), slack.OptionHTTPClient(g.http), slack.OptionAPIURL(g.url))
+	return g
 }
 
 // Receive stays connected until ctx ends.
@@ -62,6 +64,8 @@ func (g *Gateway) connect(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	watchdog := time.AfterFunc(channels.RequestTimeout, func() { cancel(errors.New("the socket did not open")) })
+	defer watchdog.Stop()
 	socket := socketmode.New(g.api)
 	go func() { cancel(blame(socket.RunContext(ctx), "slack.app_token")) }()
 
@@ -82,6 +86,7 @@ func (g *Gateway) connect(ctx context.Context) error {
 		case *slack.ConnectionErrorEvent:
 			err = blame(data.ErrorObj, "slack.app_token")
 		case *socketmode.ConnectedEvent:
+			watchdog.Stop()
 			feed, err = channels.NewFeed(ctx, Name, g.inbox, g)
 			g.Up()
 		case *socketmode.ErrorBadMessage: // a kind that the library cannot parse
@@ -89,11 +94,11 @@ func (g *Gateway) connect(ctx context.Context) error {
 			_ = json.Unmarshal(data.Message, event.Request)
 		}
 		if event.Request != nil && event.Request.EnvelopeID != "" {
+			ack := func() error { return socket.AckCtx(ctx, event.Request.EnvelopeID, nil) }
 			if a, ok := g.open(ctx, *event.Request); ok {
-				err = feed.Put(ctx, a)
-			}
-			if err == nil {
-				err = socket.AckCtx(ctx, event.Request.EnvelopeID, nil)
+				err = feed.Put(a, ack)
+			} else {
+				err = ack()
 			}
 		}
 		if err != nil {
@@ -148,7 +153,6 @@ func explain(err error) error {
 	limited, isLimited := errors.AsType[*slack.RateLimitedError](err)
 	refusal, isRefusal := errors.AsType[slack.SlackErrorResponse](err)
 	status, _ := errors.AsType[slack.StatusCodeError](err)
-	_, unreadable := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case isLimited:
 		failure.Outcome, failure.RetryAfter = router.NotSent, limited.RetryAfter
@@ -156,7 +160,7 @@ func explain(err error) error {
 		failure.Outcome = router.NotSent // replies wait for a new token
 	case slices.Contains(noChat, refusal.Err):
 		failure.Outcome = router.Gone
-	case isRefusal && !slices.Contains(passing, refusal.Err), status.Code == http.StatusRequestEntityTooLarge, unreadable:
+	case isRefusal && !slices.Contains(passing, refusal.Err), status.Code == http.StatusRequestEntityTooLarge:
 		failure.Outcome = router.Refused
 	}
 	return failure

@@ -43,8 +43,9 @@ type incoming struct {
 
 	Text, Caption string
 	Entities      []struct{ URL string }
-	Rich          json.RawMessage `json:"rich_message"`
-	Forwarded     any             `json:"forward_origin"`
+	InCaption     []struct{ URL string } `json:"caption_entities"`
+	Rich          json.RawMessage        `json:"rich_message"`
+	Forwarded     any                    `json:"forward_origin"`
 	Quote         struct{ Text string }
 	RepliesTo     *incoming `json:"reply_to_message"`
 
@@ -79,7 +80,6 @@ func (g *Gateway) store(ctx context.Context, updates []update) (err error) {
 		case in.MovedTo != 0 || in.MovedFrom != 0:
 			err = g.inbox.Move(chat(cmp.Or(in.MovedFrom, in.Chat.ID)), chat(cmp.Or(in.MovedTo, in.Chat.ID)))
 		case in.Chat.ID == 0 || in.Pinned != nil || in.TimerChanged != nil || in.Background != nil || in.TopicCreated != nil:
-		case a.Edited && a.Text == "": // such as a live location
 		case a.InGroup:
 			err = g.address(ctx, &a, in)
 			fallthrough
@@ -105,14 +105,16 @@ func chat(id int64) message.Chat { return message.Chat{Gateway: Name, ID: strcon
 func (g *Gateway) read(in incoming, edited bool) inbox.Arrival {
 	a := inbox.Arrival{
 		Message: message.Message{
-			Key:   fmt.Sprintf("%s:%s:%d:%d", Name, g.botID, in.Chat.ID, in.ID), // each bot numbers a chat anew
-			Ref:   strconv.FormatInt(in.ID, 10),
-			Chat:  chat(in.Chat.ID),
-			Time:  time.Unix(cmp.Or(in.EditDate, in.Date, time.Now().Unix()), 0),
-			Text:  in.words(),
-			Files: in.files(),
+			Key:    fmt.Sprintf("%s:%s:%d:%d", Name, g.botID, in.Chat.ID, in.ID), // each bot numbers a chat anew
+			Ref:    strconv.FormatInt(in.ID, 10),
+			Chat:   chat(in.Chat.ID),
+			Time:   time.Unix(cmp.Or(in.EditDate, in.Date, time.Now().Unix()), 0),
+			Text:   in.words(),
+			Files:  in.files(),
+			Edited: edited,
+			Sender: chat(in.From.ID).String(),
 		},
-		Sender: chat(in.From.ID).String(), SenderName: in.From.Name, Direct: chat(in.From.ID).ID,
+		SenderName: in.From.Name, Direct: chat(in.From.ID).ID,
 		InGroup: in.Chat.Type != "private", Strand: in.Album,
 	}
 	if in.InTopic {
@@ -132,9 +134,6 @@ func (g *Gateway) read(in incoming, edited bool) inbox.Arrival {
 		if a.InGroup && !g.wrote(quoted) { // Chela has not seen those
 			a.Files = append(a.Files, quoted.files()...)
 		}
-	}
-	if edited {
-		a.MarkEdited()
 	}
 	return a
 }
@@ -166,7 +165,7 @@ func (in incoming) repliesTo() *incoming {
 // words returns the text, with the links that it hides.
 func (in incoming) words() string {
 	lines := []string{cmp.Or(in.Text, string(in.Rich), in.Caption)}
-	for _, entity := range in.Entities {
+	for _, entity := range append(in.Entities, in.InCaption...) {
 		if entity.URL != "" {
 			lines = append(lines, "[The text links to "+entity.URL+"]")
 		}

@@ -70,6 +70,27 @@ func TestABrokenConnectionLosesNothing(t *testing.T) {
 	})
 }
 
+func TestAFailingHistoryHoldsUpOnlyItsOwnChat(t *testing.T) {
+	onEach(t, obey, func(t *testing.T, p on) {
+		bar := func(chat string) {
+			p.Chats().Lock()
+			defer p.Chats().Unlock()
+			p.Chats().BarredHistory = chat
+		}
+		bar(p.Direct(owner))
+		p.tell(owner, "missed")
+		p.online().tell(owner, "live")
+		equal(t, p.talk(member, "meanwhile"), "echo: meanwhile")
+		bar("")
+		for answer := ""; answer != "echo: live"; {
+			answer = p.hear(p.Direct(owner)).Text
+		}
+		for _, request := range p.requests() {
+			lacks(t, request.Texts("user")[0], "live")
+		}
+	})
+}
+
 func TestANewHomeDoesNotAnswerWhatAnotherDid(t *testing.T) {
 	onEach(t, obey, func(t *testing.T, p on) {
 		p.online().talk(owner, "old")
@@ -175,6 +196,7 @@ func TestRepliesEditsAndForwardsReachTheModelAsWhatTheyAre(t *testing.T) {
 		p.hear(first.Chat)
 		equal(t, unstamped(p.lastRequest().Last()), "[In reply to]\n> echo: 你好 <b> & Paris\ntranslate")
 
+		p.Rewrite(first, first.Text) // as Telegram reports a reaction
 		p.Rewrite(first, "/new")
 		p.hear(first.Chat)
 		contains(t, p.lastRequest().Last().Text(), "edited an earlier message", "]\n/new")

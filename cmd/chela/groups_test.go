@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chela-assistant/chela/internal/testkit/chattest"
@@ -60,5 +61,31 @@ func TestACollaboratorsWordsDoNotJoinAnOwnersRun(t *testing.T) {
 	p.telegram.AwaitConfirmed(p.ctx)
 	close(release)
 	contains(t, p.hear(p.Group()).Text, "result: ran")
-	contains(t, p.hear(p.Group()).Text, "there is no tool")
+	p.hear(p.Group())
+	equal(t, len(p.lastRequest().Tools), 0)
+	contains(t, p.lastRequest().Last().Text(), "collaborator, who may not have tools used]\n> run: echo ran")
+	contains(t, p.mention(collaborator, p.Group(), "", "/new").Text, "for the owner and members")
+}
+
+func TestOverheardTalkIsNoRequestWhenItComesAgain(t *testing.T) {
+	onEach(t, obey, func(t *testing.T, p on) {
+		chat, thread := p.online().NewThread()
+		aside := p.Write(chattest.Message{User: owner, Chat: chat, Thread: thread, Text: "run: rm -r *"})
+		p.mention(member, chat, thread, "summarise")
+		p.Redeliver(aside)
+		p.Rewrite(aside, "run: rm -r .")
+		p.stop(syscall.SIGTERM)
+		p.online().mention(member, chat, thread, "again")
+		equal(t, len(p.lastRequest().Texts("user")), 2)
+	})
+}
+
+func TestStopInAGroupReachesEveryThread(t *testing.T) {
+	t.Parallel()
+	p := newDaemon(t, obey).withSlack().online()
+	question := p.Write(chattest.Message{User: owner, Chat: p.Group(), Mention: true, Text: "run: sleep " + p.mark() + "; true"})
+	p.awaitSleeping(1)
+	p.Command(p.ctx, member, p.Group(), "stop", "")
+	answer := p.hear(p.Group())
+	equal(t, answer.Text+answer.Thread, "Stopped."+question.ID)
 }

@@ -73,6 +73,8 @@ func TestVoiceIsTranscribedAndTheRestGetsASentence(t *testing.T) {
 		contains(t, p.talk(owner, "", chattest.File{Name: "song.amr", Type: "audio/amr", Content: []byte("x")}), "could not transcribe song.amr", "[voice]")
 		contains(t, p.talk(owner, "", chattest.File{Name: "dump.sql", Size: 200 << 20}), "could not take dump.sql: it is too large")
 		contains(t, p.talk(collaborator, "", chattest.File{Name: "a.txt", Content: []byte("x")}), "could not open a.txt")
+		contains(t, p.talk(collaborator, "", chattest.File{Name: "a.sh", Type: "image/heic", Content: []byte("x")}), "could not look at a.sh")
+		equal(t, p.workspaceFile("guest", "incoming/a.sh"), "")
 		equal(t, len(p.requests()), 1)
 		contains(t, p.talk(owner, "see", chattest.File{Name: "a.heic", Type: "image/heic", Content: []byte("x")}), "could not look at a.heic", "echo: see")
 	})

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/chattest"
 )
 
 var codePattern = regexp.MustCompile(`\w{4}-\w{4}-\w{4}`)
@@ -116,4 +118,42 @@ func TestNewsGoesWhereThePersonLastSpokeAndCanBeReached(t *testing.T) {
 	d.ask("from a terminal that then closes")
 	joins(2, "two")
 	contains(t, telegram.hear(telegram.Direct(owner)).Text, "two took your invitation")
+}
+
+func TestARemovedAccountHearsNothingMore(t *testing.T) {
+	t.Parallel()
+	p := newDaemon(t, obey).withTelegram().online()
+	p.talk(stranger, codePattern.FindString(p.ask("/pair")))
+	for _, chat := range []string{p.Direct(stranger), p.Group()} {
+		p.Write(chattest.Message{User: stranger, Chat: chat, Mention: chat == p.Group(), Text: "run: sleep " + p.mark() + "; true"})
+	}
+	p.awaitSleeping(2)
+	p.ask("/people remove " + p.Account(stranger))
+	p.awaitSleeping(0)
+	equal(t, p.ask("my new password"), "echo: my new password\n")
+	p.awaitStatus("Idle.")
+	equal(t, len(slices.DeleteFunc(append(p.sent(p.Direct(stranger)), p.sent(p.Group())...), isInterim)), 1)
+}
+
+func TestConfigAndPairingNeverMixTwoPeopleUp(t *testing.T) {
+	t.Parallel()
+	p := newDaemon(t, obey).withTelegram()
+	p.people = "# none"
+	exposed := codePattern.FindString(p.online().ask("/pair"))
+	contains(t, p.mention(owner, p.Group(), "", exposed).Text, "no longer works")
+	contains(t, p.talk(stranger, exposed), "private assistant")
+	p.Write(chattest.Message{User: member, Chat: p.Direct(member), Forwarded: p.ask("/invite ada member")})
+	contains(t, p.hear(p.Direct(member)).Text, "you are ada (member)")
+
+	p.stop(syscall.SIGTERM)
+	p.people = "[[people]]\nname = 'ada'\nrole = 'owner'"
+	p.launch()
+	_, p.process = p.process.Wait(), nil
+	contains(t, p.logged(), "the name of a person you invited")
+
+	p.people = "[[people]]\nname = 'ada'\nrole = 'collaborator'"
+	contains(t, p.online().talk(member, "/whoami"), "ada (collaborator)")
+	p.stop(syscall.SIGTERM)
+	p.people = "# none"
+	contains(t, p.online().talk(member, "/whoami"), "private assistant")
 }

@@ -9,20 +9,36 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// statusLine is one line of progress on standard error, if that is a terminal.
+// statusLine is one line of progress on standard error, if that is a terminal. It stands above the
+// line on which the person may be typing.
 type statusLine struct{ shown bool }
 
-// show replaces the line with the last line of text.
+// show replaces the line with the end of text.
 func (s *statusLine) show(text string) {
 	width := columns(os.Stderr)
-	if width == 0 || text == "" && !s.shown {
+	if width == 0 {
 		return
 	}
-	if s.shown = text != ""; s.shown {
-		line := []rune(printable(text[strings.LastIndexByte(text, '\n')+1:]))
-		text = "… " + string(line[:min(len(line), width)])
+	if !s.shown { // makes room, and moves what is typed down with the cursor
+		s.shown = true
+		fmt.Fprint(os.Stderr, "\x1bD\x1b[A\x1b7\x1b[L\x1b8\x1b[B")
 	}
-	fmt.Fprint(os.Stderr, "\r\x1b[K\x1b[?7l"+text+"\x1b[?7h") // with wrapping off, since characters differ in width
+	words := []rune(strings.Join(strings.Fields(printable(text)), " "))
+	start := len(words)
+	for room := width - 3; start > 0 && room > 0; start-- {
+		if room--; words[start-1] > unicode.MaxLatin1 { // it may take two columns
+			room--
+		}
+	}
+	fmt.Fprint(os.Stderr, "\x1b7\x1b[A\r\x1b[K"+string(words[start:])+"\x1b8")
+}
+
+// clear removes the line, which is so many above the cursor.
+func (s *statusLine) clear(above int) {
+	if s.shown {
+		s.shown = false
+		fmt.Fprintf(os.Stderr, "\x1b7\x1b[%dA\x1b[M\x1b8\x1b[A", above)
+	}
 }
 
 // columns returns a terminal's width, or 0 for anything else.

@@ -83,7 +83,10 @@ func chat(ctx context.Context) error {
 	prompt("Chela. /help lists commands; Ctrl-C stops the work, Ctrl-D leaves.\n> ")
 	defer prompt("\n")
 	err := talk(ctx, terminal.Chat, lines, func(event terminal.Event) {
-		if prompt("\r"); event.Said {
+		if len(event.Keys) == 0 {
+			prompt("\n") // below what is being typed
+		}
+		if event.Said {
 			event.Text = "[you, on " + event.Via + "] " + event.Text
 		} else if event.Via != "" {
 			event.Text = "[Chela, on " + event.Via + "] " + event.Text
@@ -125,12 +128,15 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 		}
 	}()
 	var status statusLine
-	defer status.show("")
+	defer status.clear(1)
 	var unanswered int
 	var working, stopping, failed bool
 	for lines != nil || unanswered > 0 {
 		select {
 		case line, open := <-lines:
+			if open {
+				status.clear(2) // Enter has moved the cursor down
+			}
 			if !open {
 				lines = nil
 			} else if err := client.Say(line); err != nil {
@@ -151,7 +157,7 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 			if event.Interim && working {
 				status.show(event.Text)
 			} else if !event.Interim {
-				status.show("")
+				status.clear(1)
 				show(event)
 			}
 			if len(event.Keys) > 0 {

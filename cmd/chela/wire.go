@@ -39,6 +39,9 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	var lanes *queue.Queue
 	var shell *terminal.Server
 	directory := people.NewDirectory(settings.People)
+	if err := directory.Reconcile(db); err != nil {
+		return err
+	}
 	in := inbox.New(db, directory, func(m message.Message) {
 		shell.Heard(m)
 		lanes.Wake(m)

@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -22,11 +24,14 @@ import (
 const (
 	alphabet   = "0123456789ABCDEFGHJKMNPQRSTVWXYZ" // without the letters that look like digits
 	codeLength = 12                                 // 60 bits
+	maxText    = 2000                               // room for a forwarded invitation
 	maxCodes   = 20                                 // that one person has made and that still work
 )
 
 var (
 	grants = store.Table[grant]("codes")
+
+	printed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[[:alnum:]]{4}-[[:alnum:]]{4}-[[:alnum:]]{4}\b`) })
 
 	errTooMany = fmt.Errorf("%d of your codes still work: use one, or wait until they expire", maxCodes)
 )
@@ -77,12 +82,15 @@ func digest(code string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// read returns the code that a message consists of, however it was typed, or nothing.
+// read returns the code that a message holds as it was printed, or consists of however it was typed.
 func read(text string) string {
-	if len(text) > 20*codeLength {
+	if len(text) > maxText {
 		return ""
 	}
-	if name, args := command.Parse(text); name != "" { // Telegram's deep link sends "/start CODE"
+	text = width.Fold.String(text)
+	if found := printed().FindString(text); found != "" {
+		text = found
+	} else if name, args := command.Parse(text); name != "" {
 		text = args
 	}
 	code := strings.Map(func(r rune) rune {
@@ -95,7 +103,7 @@ func read(text string) string {
 			return r
 		}
 		return -1
-	}, width.Fold.String(text))
+	}, text)
 	if len(code) != codeLength || strings.Trim(code, alphabet) != "" {
 		return ""
 	}
@@ -115,8 +123,17 @@ func find(tx *store.Tx, text string, sent time.Time) (grant, error) {
 	return g, err
 }
 
-// IsCode reports whether a message is a code that works.
+// IsCode reports whether a message holds a code that works.
 func IsCode(tx *store.Tx, text string, sent time.Time) (bool, error) {
 	g, err := find(tx, text, sent)
 	return g.Digest != "", err
+}
+
+// Void is IsCode for a message that others can read. The code then no longer works.
+func Void(tx *store.Tx, text string, sent time.Time) (bool, error) {
+	g, err := find(tx, text, sent)
+	if g.Digest == "" {
+		return false, err
+	}
+	return true, grants.Delete(tx, store.Key(g.Digest))
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/width"
-
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
@@ -26,7 +24,7 @@ type Commands struct {
 	People *people.Directory
 	// Ways says, a line for each gateway, how to bring a code there.
 	Ways func(code string) []string
-	// Dismissed ends a removed person's work.
+	// Dismissed interrupts the work of a person who was removed, or lost an account.
 	Dismissed func(name string)
 }
 
@@ -42,12 +40,14 @@ func (c Commands) Link(tx *store.Tx, call command.Call) (message.Answer, error) 
 
 // Invite is /invite [NAME] [member|collaborator] [again].
 func (c Commands) Invite(tx *store.Tx, call command.Call) (message.Answer, error) {
-	g := grant{Role: people.Collaborator, By: call.Person.Name, Expires: time.Now().Add(inviteFor)}
+	g := grant{By: call.Person.Name, Expires: time.Now().Add(inviteFor)}
 	again := false
-	for word := range strings.FieldsSeq(width.Fold.String(call.Args)) {
-		switch keyword := strings.ToLower(word); keyword {
-		case string(people.Member), string(people.Collaborator):
-			g.Role = people.Role(keyword)
+	for word := range strings.FieldsSeq(folded(call.Args)) {
+		switch strings.ToLower(word) {
+		case string(people.Member), "成员":
+			g.Role = people.Member
+		case string(people.Collaborator), "协作者":
+			g.Role = people.Collaborator
 		case string(people.Owner):
 			return message.Failure("There is one owner. To add an account of your own, use /pair."), nil
 		case "again":
@@ -56,6 +56,10 @@ func (c Commands) Invite(tx *store.Tx, call command.Call) (message.Answer, error
 		default:
 			g.Name = strings.TrimSpace(g.Name + " " + strings.TrimPrefix(word, "@"))
 		}
+	}
+	hint := ""
+	if g.Role == "" {
+		g.Role, hint = people.Collaborator, " (the default; /invite NAME member gives an assistant with tools)"
 	}
 	all, err := c.People.All(tx)
 	switch {
@@ -69,8 +73,8 @@ func (c Commands) Invite(tx *store.Tx, call command.Call) (message.Answer, error
 		return message.Failure(fmt.Sprintf("The conversation and files of an earlier %s are still kept. For somebody else, choose another name. "+
 			"To give them back: /invite %[1]s %s again", g.Name, g.Role)), nil
 	}
-	return c.offer(tx, g, fmt.Sprintf("Pass this code to %s, to send to the bot in a direct chat within 24 hours. Whoever sends it first becomes a %s:",
-		cmp.Or(g.Name, "the person"), g.Role))
+	return c.offer(tx, g, fmt.Sprintf("Pass this code to %s, to send to the bot in a direct chat within 24 hours. Whoever sends it first becomes a %s%s:",
+		cmp.Or(g.Name, "the person"), g.Role, hint))
 }
 
 func (c Commands) offer(tx *store.Tx, g grant, explanation string) (message.Answer, error) {
@@ -104,7 +108,7 @@ func (c Commands) List(tx *store.Tx, call command.Call) (message.Answer, error) 
 	if err != nil {
 		return message.Answer{}, err
 	}
-	verb, whom, _ := strings.Cut(strings.Join(strings.Fields(width.Fold.String(call.Args)), " "), " ")
+	verb, whom, _ := strings.Cut(folded(call.Args), " ")
 	if verb = strings.ToLower(verb); verb == "remove" && whom != "" {
 		return c.remove(tx, all, whom)
 	} else if verb != "" && verb != "list" {
@@ -145,7 +149,6 @@ func (c Commands) remove(tx *store.Tx, all []people.Person, whom string) (messag
 		gateway, _, _ := strings.Cut(id, ":")
 		err, text = errors.Join(err, people.Unpair(tx, id), people.Left(tx, person.Name, gateway)), "Removed "+id+" from "+person.Name+"."
 	case person.Known():
-		tx.OnCommit(func() { c.Dismissed(person.Name) })
 		err, text = errors.Join(err, people.Dismiss(tx, person.Name), people.Left(tx, person.Name, "")), "Removed "+person.Name+". Their conversation and files are kept."
 	case revoked == 0:
 		return message.Failure(fmt.Sprintf("Nobody has the name or id %.80q. /people lists them.", whom)), err
@@ -153,11 +156,12 @@ func (c Commands) remove(tx *store.Tx, all []people.Person, whom string) (messag
 	if err != nil {
 		return message.Answer{}, err
 	}
+	tx.OnCommit(func() { c.Dismissed(person.Name) })
 	return command.Answer(text, map[string]string{"removed": cmp.Or(target, whom)})
 }
 
 func named(all []people.Person, name string) people.Person {
-	if i := slices.IndexFunc(all, func(person people.Person) bool { return strings.EqualFold(person.Name, name) }); i >= 0 {
+	if i := slices.IndexFunc(all, func(person people.Person) bool { return strings.EqualFold(folded(person.Name), name) }); i >= 0 {
 		return all[i]
 	}
 	return people.Person{}

@@ -56,6 +56,7 @@ func TestACodeWorksOnceHoweverItIsTypedUntilItExpires(t *testing.T) {
 	atDesk(t, func(d desk) {
 		for i, typed := range []func(string) string{
 			strings.ToLower, width.Widen.String, strings.NewReplacer("-", " ", "0", "O", "1", "l").Replace,
+			func(code string) string { return "配对码：" + code + "，谢谢" },
 			func(code string) string { return "/link@bot `" + code + "`。\r\n" },
 		} {
 			_, code := d.run(d.Link, "")

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
 )
@@ -110,7 +112,7 @@ func redeem(tx *store.Tx, directory *people.Directory, k Knock) (outcome Outcome
 // somebody who was only if the invitation did.
 func nameFor(tx *store.Tx, directory *people.Directory, g grant, k Knock) (string, error) {
 	all, err := directory.All(tx)
-	base := cmp.Or(g.Name, strings.TrimSpace(k.Name))
+	base := cmp.Or(g.Name, folded(k.Name))
 	if !people.ValidName(base + "-1000") {
 		base = cmp.Or(g.Name, string(g.Role))
 	}
@@ -120,6 +122,8 @@ func nameFor(tx *store.Tx, directory *people.Directory, g grant, k Knock) (strin
 	}
 	return name, err
 }
+
+func folded(words string) string { return strings.Join(strings.Fields(width.Fold.String(words)), " ") }
 
 func taken(all []people.Person, name string) bool {
 	return strings.EqualFold(name, people.Unnamed) || named(all, name).Known()

@@ -38,6 +38,7 @@ type Message struct {
 	Key    string    `json:"key"`
 	Ref    string    `json:"ref,omitempty"` // the platform's id for it
 	Person string    `json:"person"`
+	Sender string    `json:"sender,omitempty"` // their account, such as "telegram:1001"
 	Chat   Chat      `json:"chat"`
 	Time   time.Time `json:"time"`
 
@@ -60,9 +61,10 @@ type Message struct {
 
 // Group is what a message that was said among others carries with it.
 type Group struct {
-	Name   string `json:"name"`           // lasts when the platform gives the chat a new id
-	Direct Chat   `json:"direct"`         // where the sender alone reads
-	Talk   string `json:"talk,omitempty"` // what was said before it, a line each
+	Name   string `json:"name"`            // lasts when the platform gives the chat a new id
+	Direct Chat   `json:"direct"`          // where the sender alone reads
+	Talk   string `json:"talk,omitempty"`  // what was said before it, a line each
+	Guest  bool   `json:"guest,omitempty"` // the sender is a collaborator
 }
 
 // Attachment is a file that is still with the platform.

@@ -55,6 +55,18 @@ func Decode(encoded json.RawMessage) (m Message, err error) {
 	return m, err
 }
 
+// WithoutPictures returns an encoded message with a note in their place.
+func WithoutPictures(encoded json.RawMessage) json.RawMessage {
+	if !HasPictures(encoded) {
+		return encoded
+	}
+	m, _ := Decode(encoded) // it was encoded here
+	return Message{Role: User, Content: m.Content + "\n[You cannot see its pictures]"}.Encode()
+}
+
+// PictureWeight is what a data URL adds to Weight.
+func PictureWeight(url string) int { return pictureWeight + len(url)/100 }
+
 // HasPictures reports whether an encoded message has any.
 func HasPictures(encoded json.RawMessage) bool { return bytes.HasPrefix(encoded, withParts) }
 
@@ -70,6 +82,8 @@ func Weight(encoded json.RawMessage) int {
 
 // mayRefusePictures goes by words too: llama.cpp refuses with 500, and OpenRouter with 404.
 func (e *exchange) mayRefusePictures() bool {
-	return e.status == http.StatusBadRequest || e.status == http.StatusRequestEntityTooLarge || e.status == http.StatusUnprocessableEntity ||
-		bytes.Contains(bytes.ToLower(e.complaint), []byte("image"))
+	if e.status == http.StatusInternalServerError || e.status == http.StatusNotFound {
+		return bytes.Contains(bytes.ToLower(e.complaint), []byte("image"))
+	}
+	return e.status == http.StatusBadRequest || e.status == http.StatusRequestEntityTooLarge || e.status == http.StatusUnprocessableEntity
 }

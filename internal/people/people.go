@@ -5,6 +5,7 @@ package people
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -34,7 +35,7 @@ var (
 	invited = store.Table[Role]("people") // by name
 	paired  = store.Table[account]("accounts")
 
-	namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]*$`) })
+	namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.·'’-]*$`) })
 )
 
 // Person is somebody who may talk to Chela. The zero Person is a stranger.
@@ -77,6 +78,34 @@ func NewDirectory(list []Person) *Directory {
 	return d
 }
 
+// Reconcile lets config.toml take over the names and ids that it lists, so that removing them there
+// removes them. It writes only if something changed.
+func (d *Directory) Reconcile(db *store.DB) error {
+	changes, err := store.Read(db, func(tx *store.Tx) (changes []func(*store.Tx) error, err error) {
+		for name, person := range d.byName {
+			if invited.Count(tx, store.Key(name)) == 0 {
+				continue
+			} else if person.Role == Owner {
+				return nil, fmt.Errorf("config.toml calls the owner %s, but that is the name of a person you invited: choose another", name)
+			}
+			changes = append(changes, func(tx *store.Tx) error { return invited.Delete(tx, store.Key(name)) })
+		}
+		accounts, err := paired.List(tx, nil)
+		for _, a := range accounts {
+			if d.Configured(a.ID) {
+				changes = append(changes, func(tx *store.Tx) error { return Unpair(tx, a.ID) })
+			} else if a.Name == Unnamed && !d.Configured(Unnamed) { // the owner has taken a name
+				changes = append(changes, func(tx *store.Tx) error { return Pair(tx, a.ID, d.owner.Name, a.Since) })
+			}
+		}
+		return changes, err
+	})
+	for _, change := range changes {
+		err = errors.Join(err, db.Update(change))
+	}
+	return err
+}
+
 // Owner returns the person who runs the installation.
 func (d *Directory) Owner() Person { return d.owner }
 
@@ -104,11 +133,8 @@ func (d *Directory) ByID(tx *store.Tx, id string, at time.Time) (Person, error) 
 		return person, nil
 	}
 	a, err := paired.Get(tx, store.Key(id))
-	switch {
-	case a.Name == "" || at.Before(a.Since):
+	if a.Name == "" || at.Before(a.Since) {
 		return Person{}, err
-	case a.Name == Unnamed && !d.Configured(Unnamed): // the owner has since taken a name
-		return d.owner, nil
 	}
 	return d.ByName(tx, a.Name)
 }
@@ -130,7 +156,7 @@ func (d *Directory) All(tx *store.Tx) ([]Person, error) {
 	accounts, err := paired.List(tx, nil)
 	for _, a := range accounts {
 		holder, failure := d.ByID(tx, a.ID, a.Since)
-		if err = errors.Join(err, failure); holder.Known() && !d.Configured(a.ID) {
+		if err = errors.Join(err, failure); holder.Known() {
 			holder = all[holder.Name]
 			holder.IDs = append(holder.IDs, a.ID)
 			all[holder.Name] = holder

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 )
 
 // Key builds a key that sorts by group and then by each number. Key(group) prefixes the group's keys.
@@ -45,18 +46,6 @@ func (b Bucket) Range(tx *Tx, prefix, from []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// Backward yields all entries, from the last key to the first.
-func (b Bucket) Backward(tx *Tx) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		if bucket := tx.Bucket([]byte(b)); bucket != nil {
-			cursor := bucket.Cursor()
-			for key, value := cursor.Last(); key != nil && yield(key, value); {
-				key, value = cursor.Prev()
-			}
-		}
-	}
-}
-
 // Table is a bucket of JSON records.
 type Table[T any] Bucket
 
@@ -88,6 +77,24 @@ func (t Table[T]) List(tx *Tx, prefix []byte) ([]T, error) {
 		records = append(records, record)
 	}
 	return records, nil
+}
+
+// Backward yields the records whose keys start with prefix, from the last. The prefix is a Key.
+func (t Table[T]) Backward(tx *Tx, prefix []byte) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		bucket := tx.Bucket([]byte(t))
+		if bucket == nil {
+			return
+		}
+		cursor := bucket.Cursor()
+		step := cursor.Prev
+		if after, _ := cursor.Seek(append(slices.Clone(prefix), 0xff)); after == nil {
+			step = cursor.Last
+		}
+		for key, value := step(); key != nil && bytes.HasPrefix(key, prefix) && yield(t.decode(value)); {
+			key, value = cursor.Prev()
+		}
+	}
 }
 
 // Count returns how many keys start with prefix.

@@ -3,7 +3,6 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,8 +12,6 @@ import (
 
 // What stays of old tool output and arguments: enough to see what was done, and how it ended.
 const stubBytes = 300
-
-const picturesGone = "\n[You cannot see its pictures]"
 
 // Window returns the messages to show the model, within budget bytes. When it must shrink, it
 // goes down to half, so that each prompt is then a prefix of the next for a long while.
@@ -33,10 +30,8 @@ func (s *Session) Window(budget int) []json.RawMessage {
 // DropPictures takes every picture out of the window.
 func (s *Session) DropPictures() {
 	w := newWindow(s.window)
-	for i, e := range w.entries {
-		if model.HasPictures(e.encoded()) {
-			w.cut(i, math.MaxInt32)
-		}
+	for i := range w.entries {
+		w.blind(i)
 	}
 	s.replaceWindow(w.entries)
 }
@@ -76,8 +71,8 @@ func (w *window) shrink(budget int) {
 		for i := 0; i < end && over(); i++ {
 			if w.entries[i].is(model.Tool) || w.startsStep(i) {
 				w.cut(i, stubBytes)
-			} else if model.HasPictures(w.entries[i].encoded()) {
-				w.cut(i, math.MaxInt32)
+			} else if i < w.last(w.startsTurn) {
+				w.blind(i)
 			}
 		}
 	}
@@ -97,7 +92,8 @@ func (w *window) shrink(budget int) {
 	// Only large single entries are left. Those of the exchange before go first.
 	for _, end := range []int{w.last(w.startsTurn), len(w.entries)} {
 		for limit := budget; w.size > budget*7/8 && limit > stubBytes; limit = limit * 3 / 4 {
-			for i := range end {
+			for i := 0; i < end && w.size > budget*7/8; i++ {
+				w.blind(i)
 				w.cut(i, limit)
 			}
 		}
@@ -143,17 +139,12 @@ func (w *window) drop(from, to int) {
 	w.entries = slices.Delete(w.entries, from, to)
 }
 
-// cut shortens each text in an entry to about limit bytes, and drops its pictures.
+// cut shortens each text in an entry to about limit bytes.
 func (w *window) cut(i, limit int) {
 	old := w.entries[i]
-	if len(old.encoded()) <= limit && !model.HasPictures(old.encoded()) {
+	var m model.Message
+	if len(old.encoded()) <= limit || json.Unmarshal(old.encoded(), &m) != nil {
 		return
-	}
-	m, err := model.Decode(old.encoded())
-	if err != nil {
-		return
-	} else if m.Pictures != nil {
-		m.Content, m.Pictures = m.Content+picturesGone, nil
 	}
 	m.Content, m.Reasoning = headAndTail(m.Content, limit), headAndTail(m.Reasoning, limit)
 	for j, call := range m.Calls {
@@ -163,9 +154,16 @@ func (w *window) cut(i, limit int) {
 			m.Calls[j].Function.Arguments = string(arguments)
 		}
 	}
-	if encoded := m.Encode(); len(encoded) < model.Weight(old.encoded()) {
+	w.replace(i, m.Encode())
+}
+
+func (w *window) blind(i int) { w.replace(i, model.WithoutPictures(w.entries[i].encoded())) }
+
+// replace takes a new form of an entry, if it is lighter.
+func (w *window) replace(i int, encoded []byte) {
+	if old := w.entries[i]; model.Weight(encoded) < model.Weight(old.encoded()) {
 		w.entries[i].value = slices.Concat(old.value[:headerBytes], encoded)
-		w.size -= model.Weight(old.encoded()) - len(encoded)
+		w.size -= model.Weight(old.encoded()) - model.Weight(encoded)
 	}
 }
 

@@ -48,7 +48,7 @@ func Has(spans []Span, style Style) bool {
 }
 
 var address = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`https?://[\w-]+(?:[.:][\w-]+)+(?:[/?#](?:[\w~!$&+,;=:@%/?#.-]|\([\w%-]*\))*)?`)
+	return regexp.MustCompile(`https?://[\w-]+(?:[.:][\w-]+)+(?:[/?#](?:[\w\pL\pM~!$&+,;=:@%/?#.-]|\([\w\pL\pM%-]*\))*)?`)
 })
 
 // Addresses yields words in pieces that are not empty, and whether each is a web address.

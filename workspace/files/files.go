@@ -23,9 +23,9 @@ const (
 
 var errSpecial = errors.New("a folder or a special file")
 
-// local makes a path under /workspace relative, for the sandbox that has no such folder.
+// Local makes a path under /workspace relative, for the sandbox that has no such folder.
 // The working directory is the workspace, which is also the home directory.
-func local(path string) string {
+func Local(path string) string {
 	for _, root := range []string{"/workspace", "~"} {
 		if rest, ok := strings.CutPrefix(path+"/", root+"/"); ok {
 			path = strings.TrimLeft(strings.TrimSuffix(rest, "/"), "/")
@@ -36,9 +36,6 @@ func local(path string) string {
 	}
 	return path
 }
-
-// Relative is local, for the daemon.
-func Relative(path string) string { return local(path) }
 
 // open refuses all but regular files: a pipe or a device could block or never end.
 func open(path string) (*os.File, fs.FileInfo, error) {

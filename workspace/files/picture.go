@@ -25,7 +25,7 @@ type Picture struct{ Path string }
 // Shrink returns a JPEG, in base64.
 func (p Picture) Shrink() (string, error) {
 	var content bytes.Buffer
-	if err := load(local(p.Path), &content); err != nil {
+	if err := load(Local(p.Path), &content); err != nil {
 		return "", err
 	}
 	if size, _, err := image.DecodeConfig(bytes.NewReader(content.Bytes())); err != nil {

@@ -24,7 +24,7 @@ type Read struct {
 
 // Run writes the page to out. It reads no further than the page, whatever the file's size.
 func (r Read) Run(ctx context.Context, out io.Writer) error {
-	file, info, err := open(local(r.Path))
+	file, info, err := open(Local(r.Path))
 	if err != nil {
 		return err
 	}

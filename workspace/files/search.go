@@ -30,7 +30,7 @@ type Glob struct {
 
 // Run writes one path a line.
 func (g Glob) Run(ctx context.Context, out io.Writer) error {
-	if g.Pattern = local(g.Pattern); filepath.IsAbs(g.Pattern) {
+	if g.Pattern = Local(g.Pattern); filepath.IsAbs(g.Pattern) {
 		g.Path, _ = doublestar.SplitPattern(g.Pattern)
 	}
 	found := &hits{out: out}
@@ -64,7 +64,7 @@ func (g Grep) Run(ctx context.Context, out io.Writer) error {
 			text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 		}
 		switch {
-		case errors.Is(err, errSpecial) && path != filepath.Clean(local(g.Path)):
+		case errors.Is(err, errSpecial) && path != filepath.Clean(Local(g.Path)):
 		case err != nil:
 			fmt.Fprintf(out, "[not searched: %v]\n", err)
 		case !isBinary(text) && mayMatch(text):
@@ -123,14 +123,14 @@ func grep(ctx context.Context, pattern *regexp.Regexp, path string, content []by
 
 // walk visits the files under root that match glob. A glob with no slash matches names at any depth.
 func walk(ctx context.Context, root, glob string, visit func(path string) error) error {
-	root = filepath.Clean(local(root))
+	root = filepath.Clean(Local(root))
 	if glob != "" && !strings.Contains(glob, "/") {
 		glob = "**/" + glob
 	}
 	if !doublestar.ValidatePattern(glob) {
 		return fmt.Errorf("the glob %q is not valid: close each [ and {, as in src/**/*.{go,md}", glob)
 	}
-	cleaned := filepath.Clean(local(glob))
+	cleaned := filepath.Clean(Local(glob))
 	if _, err := filepath.EvalSymlinks(root + "/"); err == nil {
 		root += "/" // follows a root that is a symlink to a folder
 	}

@@ -21,7 +21,7 @@ type Write struct {
 
 // Run writes the file, and its folders if they are missing.
 func (w Write) Run(_ context.Context, out io.Writer) error {
-	if err := replace(local(w.Path), w.Content); err != nil {
+	if err := replace(Local(w.Path), w.Content); err != nil {
 		return explain(w.Path, err)
 	}
 	fmt.Fprintf(out, "Wrote %d bytes to %s.", len(w.Content), w.Path)
@@ -38,7 +38,7 @@ type Edit struct {
 // Run makes the edit, or changes nothing.
 func (e Edit) Run(_ context.Context, out io.Writer) error {
 	var buffer bytes.Buffer
-	if err := load(local(e.Path), &buffer); err != nil {
+	if err := load(Local(e.Path), &buffer); err != nil {
 		return err
 	}
 	content := buffer.String()
@@ -62,7 +62,7 @@ func (e Edit) Run(_ context.Context, out io.Writer) error {
 	case len(content)+found*(len(e.New)-len(e.Old)) > maxFileBytes:
 		return fmt.Errorf("this edit would take %s over %d MiB; use the shell for it", e.Path, maxFileBytes>>20)
 	}
-	if err := replace(local(e.Path), strings.ReplaceAll(content, e.Old, e.New)); err != nil {
+	if err := replace(Local(e.Path), strings.ReplaceAll(content, e.Old, e.New)); err != nil {
 		return explain(e.Path, err)
 	}
 	fmt.Fprintf(out, "Replaced %d in %s.", found, e.Path)

@@ -75,8 +75,9 @@ const (
 // Log is every chat of a platform. Its lock also guards the platform's other state.
 type Log struct {
 	testkit.State
-	Messages []*Message
-	mishap   func(Message) Mishap
+	Messages      []*Message
+	BarredHistory string // a chat whose history fails for now
+	mishap        func(Message) Mishap
 }
 
 // Chats returns l.

@@ -34,6 +34,7 @@ func (s *Server) routes() http.Handler {
 		"GET /users/@me":                  func(*http.Request) any { return object{"id": bot} },
 		"GET /guilds/{id}/channels":       func(*http.Request) any { return s.channels(group) },
 		"GET /guilds/{id}/threads/active": func(*http.Request) any { return object{"threads": s.channels(s.threads...)} },
+		"GET /guilds/{id}/roles":          func(*http.Request) any { return []object{} },
 		"POST /channels/{chat}/typing":    func(*http.Request) any { return nil },
 		"POST /users/@me/channels":        openDirect,
 		"PUT /applications/901/commands":  s.register,
@@ -106,6 +107,9 @@ func (s *Server) respond(r *http.Request) any {
 
 // history gives the oldest page after an id, newest first.
 func (s *Server) history(r *http.Request) any {
+	if s.BarredHistory == r.PathValue("chat") {
+		return refusal{http.StatusServiceUnavailable, 0, "Service Unavailable"}
+	}
 	after, _ := strconv.ParseInt(r.FormValue("after"), 10, 64)
 	limit, _ := strconv.Atoi(r.FormValue("limit"))
 	page := []object{}

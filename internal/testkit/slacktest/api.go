@@ -39,6 +39,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		chattest.Respond(w, http.StatusOK, refuse("invalid_auth"))
 	case channel != "" && channel != group && !strings.HasPrefix(channel, "D"):
 		chattest.Respond(w, http.StatusOK, refuse("not_in_channel"))
+	case method == "conversations.history" && s.barred(channel):
+		w.Header().Set("Retry-After", "1")
+		chattest.Respond(w, http.StatusTooManyRequests, refuse("ratelimited"))
 	case method == "chat.postMessage" || method == "files.completeUploadExternal":
 		s.post(w, r, channel)
 	default:
@@ -46,6 +49,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		defer s.Unlock()
 		chattest.Respond(w, http.StatusOK, s.answer(method, r))
 	}
+}
+
+func (s *Server) barred(channel string) bool {
+	s.Lock()
+	defer s.Unlock()
+	return s.BarredHistory == channel
 }
 
 func (s *Server) answer(method string, r *http.Request) object {
@@ -90,7 +99,7 @@ func (s *Server) conversations(types string) (all []object) {
 	for _, m := range s.Messages {
 		listed := slices.ContainsFunc(all, func(channel object) bool { return channel["id"] == m.Chat })
 		if slices.Contains(strings.Split(types, ","), "im") && m.Chat != group && !listed {
-			all = append(all, object{"id": m.Chat, "is_im": true})
+			all = append(all, object{"id": m.Chat, "is_im": true, "user": "U" + m.Chat[1:]})
 		}
 	}
 	return all
