@@ -54,7 +54,7 @@ func Build() (binary string, remove func(), err error) {
 		return "", nil, err
 	}
 	binary, remove = filepath.Join(dir, "chela"), func() { _ = os.RemoveAll(dir) }
-	build := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", binary, "github.com/chela-assistant/chela/cmd/chela")
+	build := exec.CommandContext(context.Background(), "go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, "github.com/chela-assistant/chela/cmd/chela")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		remove()
