@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/queue"
 )
 
@@ -24,6 +26,8 @@ type Agent struct {
 	Model       *model.Client
 	Sandboxes   *container.Pool
 	Tools       *tools.Set
+	Rules       rules.Rules
+	Books       spending.Books
 	Home        config.Home
 	Config      config.Config
 	Downloaders map[string]Downloader // by gateway
@@ -32,17 +36,23 @@ type Agent struct {
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
 func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 	limits := a.Config.Limits
-	outOfTime := fmt.Errorf("the run reached its %d-minute limit", limits.Minutes)
-	work, cancel := context.WithTimeoutCause(ctx, time.Duration(limits.Minutes)*time.Minute, outOfTime)
-	defer cancel()
+	allowed, outOfTime := time.Duration(limits.Minutes)*time.Minute, fmt.Errorf("the run reached its %d-minute limit", limits.Minutes)
+	work, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	clock := time.AfterFunc(allowed, func() { cancel(outOfTime) })
+	defer clock.Stop()
 	r, err := a.open(turn)
 	if err != nil {
 		return err
 	}
-	defer r.saving.Wait()
-	for range limits.Steps {
-		if err := r.hear(work); errors.Is(err, errTooLong) {
-			return r.refuse(ctx, "Not taken: "+err.Error()+".")
+	defer r.close(ctx)
+	if turn.First.Command != "" {
+		return r.compactOnCommand(ctx, work)
+	}
+
+	for r.steps < limits.Steps {
+		if err := r.hear(work); errors.Is(err, errNotTaken) {
+			return r.refuse(ctx, err)
 		} else if err != nil || ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		} else if !r.asked {
@@ -52,6 +62,12 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case model.Is(err, model.Outage):
+			if err := r.waitOut(ctx, err); err != nil {
+				return err
+			}
+			clock.Reset(allowed)
+			continue
 		case errors.Is(err, outOfTime):
 			return r.giveUp(ctx, outOfTime.Error())
 		case err != nil:

@@ -35,7 +35,7 @@ type Downloader interface {
 
 // read turns a message into what the model sees, and saves its files. What cannot be used is said
 // to the model and to the person alike. If nothing can, there is no question for the model.
-func (r *run) read(ctx context.Context, m message.Message, room *int) (entry model.Message, usable bool) {
+func (r *run) read(ctx context.Context, m message.Message, room *int, news string) (entry model.Message, usable bool) {
 	entry, usable = model.Message{Role: model.User}, m.Text != "" || m.Forwarded != ""
 	var notes []string
 	for _, file := range m.Files {
@@ -46,14 +46,14 @@ func (r *run) read(ctx context.Context, m message.Message, room *int) (entry mod
 			}
 		}
 		if err != nil {
-			r.regrets = append(r.regrets, err.Error()+".")
+			r.regret(err.Error() + ".")
 			note = strings.TrimSpace(note + " The person is told: " + err.Error())
 		} else if usable = true; picture != "" {
 			entry.Pictures = append(entry.Pictures, picture)
 		}
 		notes = append(notes, "["+note+"]")
 	}
-	entry.Content = r.worded(m, notes...)
+	entry.Content = r.worded(m, notes...) + news
 	return entry, usable
 }
 
@@ -67,7 +67,9 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 	if err != nil {
 		return "", "", regret("take", name, err)
 	}
-	if note = "Attached: " + saved + "."; r.tools.Definitions == nil { // a collaborator leaves nothing on the disk
+	if note = "Attached: " + saved + "."; r.session.Notes.Folder != "" {
+		note = "Attached: ~/" + saved + "."
+	} else if r.tools.Definitions == nil { // a collaborator leaves nothing on the disk
 		note = "Attached: " + name + "."
 		defer r.workspace.Discard(saved)
 	}

@@ -64,6 +64,7 @@ type Spec struct {
 	Workspace string // the host folder that it may write
 	Scratch   string // an empty host folder for the backend
 	Binary    string // Chela's, which holds the executor
+	Mounts    []Mount
 	Env       []string
 	Tags      executor.Tags
 	Limits

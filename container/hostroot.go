@@ -55,6 +55,9 @@ func (s Spec) HostRoot() (root string, mounts []string, err error) {
 	for _, dir := range []string{"/etc", "/proc", "/dev", "/tmp", OwnPath, WorkspacePath} {
 		err = errors.Join(err, os.MkdirAll(root+dir, 0o755))
 	}
+	for _, m := range s.Mounts {
+		err = errors.Join(err, os.MkdirAll(root+m.Path, 0o755))
+	}
 	err = errors.Join(err, os.Chmod(root+"/tmp", 0o777|os.ModeSticky)) // runc gives a tmpfs its mount point's mode
 	for _, path := range paths {
 		err = errors.Join(err, os.MkdirAll(root+filepath.Dir(path), 0o755))

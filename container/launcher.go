@@ -121,6 +121,9 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 		cleanUp()
 		return nil, nil, fmt.Errorf("make the workspace: %w", err)
 	}
+	if workspace == l.Owner {
+		spec.Mounts = slices.DeleteFunc(l.mounts(backend), func(m Mount) bool { return m.Path == "" })
+	}
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
 	if err != nil {
@@ -136,6 +139,13 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 		destroy()
 		cleanUp()
 	}, nil
+}
+
+func (l *launcher) mounts(backend Backend) (all []Mount) {
+	for _, folder := range l.Folders {
+		all = append(all, newMount(l.Home, folder, hasRealPaths(backend)))
+	}
+	return all
 }
 
 // passOver gives up a backend that answers but cannot start even an empty sandbox, such as a

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,9 @@ type Options struct {
 	Backends []Backend // the first that works is used
 	Limits   Limits
 	Idle     time.Duration
-	Env      []string // added to each sandbox's
+	Env      []string       // added to each sandbox's
+	Folders  []config.Mount // for the workspace of Owner alone
+	Owner    string
 }
 
 // Pool is the sandboxes of one home.
@@ -29,6 +32,8 @@ type Pool struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	wg       sync.WaitGroup
+
+	mounts func() []Mount
 
 	mu   sync.Mutex
 	live map[string]*sandbox
@@ -49,6 +54,9 @@ type sandbox struct {
 // NewPool removes the sandboxes that a crash left, and looks for a backend in the background.
 // Only the process that holds the home's database may call it.
 func NewPool(options Options) (*Pool, error) {
+	if err := checkMounts(options.Home, options.Folders); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	launcher, err := newLauncher(ctx, options)
 	if err != nil {
@@ -56,6 +64,13 @@ func NewPool(options Options) (*Pool, error) {
 		return nil, fmt.Errorf("prepare for sandboxes: %w", err)
 	}
 	p := &Pool{launcher: launcher, ctx: ctx, cancel: cancel, live: map[string]*sandbox{}}
+	p.mounts = sync.OnceValue(func() []Mount {
+		var backend Backend
+		if slices.ContainsFunc(options.Backends, hasRealPaths) { // else the choice, which may pull an image, does not matter
+			backend, _ = launcher.backend()
+		}
+		return launcher.mounts(backend)
+	})
 	p.wg.Go(func() { _, _ = launcher.backend() })
 	return p, nil
 }
@@ -74,6 +89,14 @@ func (p *Pool) Status() (backend string, live int, problem error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return backend, len(p.live), problem
+}
+
+// Mounts says which folders a workspace's sandbox has, and where.
+func (p *Pool) Mounts(workspace string) []Mount {
+	if workspace != p.launcher.Owner || len(p.launcher.Folders) == 0 {
+		return nil
+	}
+	return slices.Clip(p.mounts())
 }
 
 // Do carries out a request in the sandbox of a workspace.

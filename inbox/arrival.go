@@ -63,7 +63,7 @@ func (in *Inbox) receive(tx *store.Tx, a Arrival) (err error) {
 	if !a.Passing {
 		err = errors.Join(err, people.Spoke(tx, a.Person, a.Chat))
 	}
-	return errors.Join(err, in.enqueue(tx, a.Message))
+	return errors.Join(err, in.Enqueue(tx, a.Message))
 }
 
 // supersede makes an edit a message of its own, if it changes the text of one that a known person wrote.
@@ -91,7 +91,7 @@ func (in *Inbox) receiveStranger(tx *store.Tx, a Arrival) error {
 		err = people.Spoke(tx, a.Person, a.Chat)
 	}
 	if outcome.News != "" {
-		err = errors.Join(err, in.enqueue(tx, message.Message{Key: "joined:" + a.Key, Person: in.people.Owner().Name, Time: a.Time, Notice: outcome.News}))
+		err = errors.Join(err, in.Enqueue(tx, message.Message{Key: "joined:" + a.Key, Person: in.people.Owner().Name, Time: a.Time, Notice: outcome.News}))
 	}
-	return errors.Join(err, in.enqueue(tx, a.Message))
+	return errors.Join(err, in.Enqueue(tx, a.Message))
 }

@@ -37,7 +37,7 @@ func (in *Inbox) receiveInGroup(tx *store.Tx, a Arrival, role people.Role) error
 	a.Group = &message.Group{Name: name, Direct: message.Chat{Gateway: a.Chat.Gateway, ID: a.Direct}, Guest: role == people.Collaborator}
 	if exposed {
 		a.Notice = "Everyone here can read that code, so it no longer works. Get a new one, and send it to me in a direct chat."
-		return in.enqueue(tx, a.Message)
+		return in.Enqueue(tx, a.Message)
 	}
 
 	said, strand, isCommand := a.asLine(), "strand:"+name+":"+a.Strand, !a.Edited && command.Is(a.Text)
@@ -61,7 +61,7 @@ func (in *Inbox) receiveInGroup(tx *store.Tx, a Arrival, role people.Role) error
 func (in *Inbox) enqueueInGroup(tx *store.Tx, m message.Message) error {
 	name, _ := command.Parse(m.Text)
 	if spec, _ := command.Find(name); m.Edited || spec.Timing != command.Interrupting || m.Group.Guest {
-		return in.enqueue(tx, m)
+		return in.Enqueue(tx, m)
 	}
 	busy, err := waiting.List(tx, []byte(groupLanes(m.Group)))
 	busy = slices.DeleteFunc(busy, func(other message.Message) bool { return !other.ForModel() })
@@ -74,7 +74,7 @@ func (in *Inbox) enqueueInGroup(tx *store.Tx, m message.Message) error {
 		if stop.Chat != m.Chat {
 			stop.Ref = other.Ref
 		}
-		err = errors.Join(err, in.enqueue(tx, stop))
+		err = errors.Join(err, in.Enqueue(tx, stop))
 	}
 	return err
 }

@@ -7,16 +7,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/internal/trace"
 )
 
 // MaxWaiting is how many messages a lane holds. Further ones are refused in words.
 const MaxWaiting = 1000
+
+// side ends the name of a lane for what need not wait.
+const side = "/side"
 
 var (
 	waiting = store.Table[message.Message]("inbox")
@@ -72,7 +77,8 @@ func (in *Inbox) receiveAll(tx *store.Tx, arrivals []Arrival) error {
 	return nil
 }
 
-func (in *Inbox) enqueue(tx *store.Tx, m message.Message) error {
+// Enqueue stores a message of a known person's, or one of Chela's own making, as part of a transaction.
+func (in *Inbox) Enqueue(tx *store.Tx, m message.Message) error {
 	id, err := waiting.NextID(tx)
 	if err != nil {
 		return err
@@ -80,7 +86,7 @@ func (in *Inbox) enqueue(tx *store.Tx, m message.Message) error {
 	m.ID, err = message.ID(id), remember(tx, m.Key, sighting(m.Text, true))
 	m = classify(tx, m)
 	tx.OnCommit(func() { in.stored(m) })
-	return errors.Join(err, waiting.Put(tx, key(m), m))
+	return errors.Join(err, trace.Begin(tx, m), waiting.Put(tx, key(m), m))
 }
 
 // classify decides whether m is a command, gets a notice or is for the model, and gives it a lane.
@@ -110,13 +116,18 @@ func classify(tx *store.Tx, m message.Message) message.Message {
 		m.Text, m.Forwarded, m.Quoted, m.Files = "", "", "", nil
 	}
 	if m.Notice != "" || spec.Timing == command.AtOnce {
-		m.Lane += "/side"
+		m.Lane += side
 	}
 	return m
 }
 
 // LaneOf returns the lane that a person's direct chats and terminal share.
 func LaneOf(person string) message.Lane { return message.Lane("person/" + person) }
+
+// Beside returns the lane that a side lane stands beside; any other as it is.
+func Beside(lane message.Lane) message.Lane {
+	return message.Lane(strings.TrimSuffix(string(lane), side))
+}
 
 // Waiting returns a lane's unanswered messages, oldest first.
 func Waiting(tx *store.Tx, lane message.Lane) ([]message.Message, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/internal/trace"
 	"github.com/chela-assistant/chela/internal/workers"
 	"github.com/chela-assistant/chela/router"
 )
@@ -114,7 +115,7 @@ func (q *Queue) step(ctx context.Context, lane message.Lane, failures int) (idle
 	next, cancelled := waiting[0], []message.Message(nil)
 	if i := slices.IndexFunc(waiting, interrupting); i >= 0 {
 		next = waiting[i]
-		cancelled = slices.DeleteFunc(waiting[:i], func(m message.Message) bool { return !m.ForModel() })
+		cancelled = slices.DeleteFunc(waiting[:i], func(m message.Message) bool { return !m.ForModel() && timing(m) != command.AsRun })
 	}
 	q.mu.Lock()
 	q.armed[lane].person = next.Person // likewise before the read, for Dismiss
@@ -135,7 +136,7 @@ func (q *Queue) step(ctx context.Context, lane message.Lane, failures int) (idle
 		return false, q.drop(ctx, waiting, revoked)
 	case !person.Known() && next.Notice == "":
 		return false, q.setAside(ctx, next, "its sender is no longer in [[people]]")
-	case !next.ForModel():
+	case !next.ForModel() && (timing(next) != command.AsRun || !allowed(next, person)):
 		return false, q.command(ctx, command.Call{Person: person, Message: next, Cancelled: cancelled})
 	}
 	if err := q.run(interruptible, person, next); interruptible.Err() == nil {
@@ -158,11 +159,12 @@ func (q *Queue) arm(ctx context.Context, lane message.Lane) (interruptible conte
 }
 
 func (q *Queue) run(ctx context.Context, person people.Person, first message.Message) error {
-	if err := q.slots.acquire(ctx, person.Name); err != nil {
+	turn := &Turn{Person: person, First: first, queue: q}
+	if err := turn.acquire(ctx); err != nil {
 		return err
 	}
-	defer q.slots.release(person.Name)
-	return workers.Recover(func() error { return q.Run(ctx, &Turn{Person: person, First: first, queue: q}) })
+	defer turn.release()
+	return workers.Recover(func() error { return q.Run(ctx, turn) })
 }
 
 func (q *Queue) command(ctx context.Context, call command.Call) error {
@@ -175,7 +177,7 @@ func (q *Queue) command(ctx context.Context, call command.Call) error {
 		case m.Command == "":
 			answer = message.Answer{Text: m.Notice, Failed: m.Chat.Gateway != ""}
 		case !spec.Allows(call.Person):
-			answer = message.Failure("Only the owner can use /" + m.Command + ".")
+			answer = message.Failure(map[people.Role]string{people.Owner: "Only the owner", people.Member: "Only the owner and members"}[spec.Needs] + " can use /" + m.Command + ".")
 		default:
 			if answer, err = q.Commands[m.Command](tx, call); err != nil {
 				return fmt.Errorf("/%s: %w", m.Command, err)
@@ -191,7 +193,7 @@ func (q *Queue) command(ctx context.Context, call command.Call) error {
 
 func (q *Queue) setAside(ctx context.Context, m message.Message, reason string) error {
 	return q.DB.Persist(ctx, func(tx *store.Tx) error {
-		if err := router.SetAside(tx, router.Aside{Person: m.Person, What: "message", Reason: reason, Text: m.Text}); err != nil {
+		if err := router.SetAside(tx, router.Aside{Person: m.Person, Message: m.ID, What: router.AsideMessage, Reason: reason, Text: m.Text}); err != nil {
 			return err
 		}
 		text := fmt.Sprintf("I set your message %.60q aside, because %s. /aside shows it.", m.Text, reason)
@@ -199,16 +201,30 @@ func (q *Queue) setAside(ctx context.Context, m message.Message, reason string) 
 	})
 }
 
-func (q *Queue) answer(tx *store.Tx, asked []message.Message, answer message.Answer) error {
+func (q *Queue) answer(tx *store.Tx, asked []message.Message, answer message.Answer) (err error) {
+	event := trace.Event{Stage: trace.Answered, Failed: answer.Failed}
+	if answer.Failed {
+		event.Detail = answer.Text
+	}
+	for _, m := range asked {
+		err = errors.Join(err, trace.Add(tx, m.ID, event))
+	}
 	tx.OnCommit(func() { q.Answered(asked, answer) })
-	return errors.Join(inbox.Done(tx, asked), q.Router.Post(tx, asked, answer))
+	return errors.Join(err, inbox.Done(tx, asked), q.Router.Post(tx, asked, answer))
 }
 
 func (q *Queue) waiting(lane message.Lane) ([]message.Message, error) {
 	return store.Read(q.DB, func(tx *store.Tx) ([]message.Message, error) { return inbox.Waiting(tx, lane) })
 }
 
-func interrupting(m message.Message) bool {
+func interrupting(m message.Message) bool { return timing(m) == command.Interrupting }
+
+func timing(m message.Message) command.Timing {
 	spec, _ := command.Find(m.Command)
-	return spec.Timing == command.Interrupting
+	return spec.Timing
+}
+
+func allowed(m message.Message, person people.Person) bool {
+	spec, _ := command.Find(m.Command)
+	return spec.Allows(person)
 }

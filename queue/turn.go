@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/backoff"
@@ -20,11 +20,10 @@ type Turn struct {
 	Person people.Person
 	First  message.Message // says which lane, group and workspace it is
 
-	queue *Queue
-	taken []message.Message
-
-	mu       sync.Mutex
-	progress strings.Builder
+	queue    *Queue
+	taken    []message.Message
+	seated   bool // it counts against the cap on runs
+	progress atomic.Pointer[func() string]
 }
 
 // Arrived returns the messages for the model that the turn has not taken, up to the next command
@@ -54,20 +53,46 @@ func (t *Turn) Take(ctx context.Context, m message.Message) {
 // Taken returns how many messages are part of the turn.
 func (t *Turn) Taken() int { return len(t.taken) }
 
-// Progress adds to what the waiting chats are shown, or starts it afresh.
-func (t *Turn) Progress(text string, afresh bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if afresh {
-		t.progress.Reset()
-	}
-	t.progress.WriteString(text)
+// TakenAfter returns the turn's messages that came after another.
+func (t *Turn) TakenAfter(id message.ID) []message.Message {
+	return slices.DeleteFunc(slices.Clone(t.taken), func(m message.Message) bool { return m.ID <= id })
 }
 
+// Progress sets what the waiting chats are shown. It is worked out only when one looks.
+func (t *Turn) Progress(text func() string) { t.progress.Store(&text) }
+
 func (t *Turn) shown() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(t.progress.String())
+	if text := t.progress.Load(); text != nil {
+		return strings.TrimSpace((*text)())
+	}
+	return ""
+}
+
+// Pause sleeps, and leaves its place under the cap to another run meanwhile.
+func (t *Turn) Pause(ctx context.Context, d time.Duration) error {
+	t.release()
+	if err := backoff.Sleep(ctx, d); err != nil {
+		return err
+	}
+	return t.acquire(ctx)
+}
+
+func (t *Turn) acquire(ctx context.Context) error {
+	err := t.queue.slots.acquire(ctx, t.Person.Name)
+	t.seated = err == nil
+	return err
+}
+
+func (t *Turn) release() {
+	if t.seated {
+		t.queue.slots.release(t.Person.Name)
+	}
+	t.seated = false
+}
+
+// Tell posts a notice to the chats of some messages. Their answer is still to come.
+func (t *Turn) Tell(tx *store.Tx, messages []message.Message, notice message.Answer) error {
+	return t.queue.Router.Tell(tx, messages, notice)
 }
 
 // SendFile posts a file to each chat that asked, ahead of the answer.

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -13,16 +14,20 @@ import (
 
 const asidePage = 10
 
+// AsideMessage is the What of a message, as opposed to a reply.
+const AsideMessage = "message"
+
 var asides = store.Table[Aside]("aside")
 
 // Aside is a message or reply that was given up on. It is kept whole until its person clears it.
 type Aside struct {
-	ID     uint64    `json:"id"`
-	Time   time.Time `json:"time"`
-	Person string    `json:"person"`
-	What   string    `json:"what"`
-	Reason string    `json:"reason"`
-	Text   string    `json:"text"`
+	ID      uint64     `json:"id"`
+	Time    time.Time  `json:"time"`
+	Person  string     `json:"person"`
+	Message message.ID `json:"message,omitempty"` // that it is, or answers
+	What    string     `json:"what"`
+	Reason  string     `json:"reason"`
+	Text    string     `json:"text"`
 }
 
 // SetAside keeps something where /status counts it and /aside shows it.
@@ -33,6 +38,17 @@ func SetAside(tx *store.Tx, a Aside) (err error) {
 	a.Time = time.Now()
 	tx.OnCommit(func() { slog.Error("set aside", "what", a.What, "person", a.Person, "reason", a.Reason) })
 	return asides.Put(tx, store.Key(a.Person, a.ID), a)
+}
+
+// TakeAside removes and returns what was set aside of one message.
+func TakeAside(tx *store.Tx, person string, id message.ID) (taken []Aside, err error) {
+	all, err := asides.List(tx, store.Key(person))
+	for _, a := range all {
+		if a.Message == id {
+			taken, err = append(taken, a), errors.Join(err, asides.Delete(tx, store.Key(person, a.ID)))
+		}
+	}
+	return taken, err
 }
 
 // CountAside returns how much was set aside for a person, and for everyone.

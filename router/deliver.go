@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/internal/trace"
 	"github.com/chela-assistant/chela/router/markdown"
 )
 
@@ -172,7 +174,7 @@ func (d *delivery) giveUp(ctx context.Context, reason error) error {
 	if len(d.Else) == 0 || d.Placeholder != nil {
 		return d.advance(ctx, 0, d.Text, reason)
 	}
-	elsewhere := letter{Reply: message.Reply{Answer: d.Answer, Person: d.Person}, Posted: time.Now(), Else: d.Else, File: d.File}
+	elsewhere := letter{Reply: message.Reply{Answer: d.Answer, Person: d.Person}, Posted: time.Now(), Asked: d.Asked, Passing: d.Passing, Else: d.Else, File: d.File}
 	return d.db.Persist(ctx, func(tx *store.Tx) error { return errors.Join(outbox.Delete(tx, d.key()), d.enqueue(tx, elsewhere)) })
 }
 
@@ -184,8 +186,16 @@ func (d *delivery) advance(ctx context.Context, parts int, text string, failure 
 		text = "The file " + d.File.Name + ", which is still in the workspace."
 	}
 	return d.db.Persist(ctx, func(tx *store.Tx) (err error) {
-		if failure != nil && d.Data == nil && d.Person != "" && d.Placeholder == nil {
-			err = SetAside(tx, Aside{Person: d.Person, What: "reply", Reason: failure.Error(), Text: text})
+		if failure != nil && d.Data == nil && d.Person != "" && d.Placeholder == nil && !d.Passing {
+			err = SetAside(tx, Aside{Person: d.Person, Message: cmp.Or(d.Asked...), What: "reply", Reason: failure.Error(), Text: text})
+		}
+		if event := (trace.Event{Stage: trace.Delivered, Detail: d.Chat.Gateway, Failed: failure != nil}); event.Failed || d.Sent >= parts {
+			if event.Failed {
+				event.Detail = failure.Error()
+			}
+			for _, id := range d.Asked {
+				err = errors.Join(err, trace.Add(tx, id, event))
+			}
 		}
 		if _, checks := d.gateway.(Historian); checks && d.ref != "" {
 			err = errors.Join(err, lastSent.Put(tx, store.Key(d.Chat.String()), d.ref))

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,10 +25,10 @@ func (r *Router) PostFile(ctx context.Context, asked []message.Message, source *
 	var refusals error
 	for i := 0; i < len(letters) && err == nil; i++ {
 		l, limit := &letters[i], int64(0)
-		if gateway, ok := r.gateways[l.Chat.Gateway]; ok {
+		if gateway, ok := r.gateways[cmp.Or(append([]message.Chat{l.Chat}, l.Else...)...).Gateway]; ok {
 			limit = gateway.Limits().FileBytes
 		}
-		switch l.Keys = nil; { // the answer is still to come
+		switch l.Keys, l.Asked = nil, nil; { // the answer is still to come
 		case limit == 0:
 			l.Text = "File: " + source.Name()
 		case info.Size() > limit:

@@ -20,6 +20,8 @@ type letter struct {
 	message.Reply
 	ID      uint64         `json:"id"`
 	Posted  time.Time      `json:"posted"`
+	Asked   []message.ID   `json:"asked,omitempty"`   // whose traces it ends
+	Passing bool           `json:"passing,omitempty"` // it is not worth keeping if it cannot be delivered
 	InGroup bool           `json:"in_group,omitempty"`
 	Else    []message.Chat `json:"else,omitempty"` // where it goes if its chat is gone
 	File    *File          `json:"file,omitempty"`

@@ -84,6 +84,16 @@ func (r *Router) Post(tx *store.Tx, asked []message.Message, answer message.Answ
 	return err
 }
 
+// Tell is Post for a notice that leaves the messages unanswered.
+func (r *Router) Tell(tx *store.Tx, asked []message.Message, notice message.Answer) error {
+	letters, err := address(tx, asked)
+	for _, l := range letters {
+		l.Answer, l.Keys, l.Asked, l.Passing = notice, nil, nil, true
+		err = errors.Join(err, r.enqueue(tx, l))
+	}
+	return err
+}
+
 // address returns an empty letter for each chat that asked. One for a message from no chat is
 // news, and goes where its person last spoke and can still be reached.
 func address(tx *store.Tx, asked []message.Message) (letters []letter, err error) {
@@ -93,9 +103,11 @@ func address(tx *store.Tx, asked []message.Message) (letters []letter, err error
 			i, letters = len(letters), append(letters, letter{Reply: message.Reply{Chat: m.Chat}, Posted: time.Now()})
 		}
 		l := &letters[i]
-		l.Person = m.Person
+		l.Person, l.Asked = m.Person, append(l.Asked, m.ID)
 		if m.Chat.Gateway == "" {
-			l.Else, err = people.Places(tx, m.Person)
+			if l.Else, err = people.Places(tx, m.Person); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		if l.Keys = append(l.Keys, m.Key); m.Group != nil {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -48,6 +49,37 @@ func (d Dir) Open(name string) (*os.File, error) {
 		return nil, errors.Join(fmt.Errorf("%s is empty or no file; pack a folder with tar or zip", name), file.Close())
 	}
 	return file, nil
+}
+
+// Excerpt returns the name and the start of the first of some text files that exists.
+func (d Dir) Excerpt(limit int, names ...string) (name, text string) {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return "", ""
+	}
+	defer root.Close()
+	for _, name := range names {
+		if file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				text, _ = files.Excerpt(file, limit)
+			}
+			_ = file.Close()
+			return name, text
+		}
+	}
+	return "", ""
+}
+
+// Has reports whether the workspace's own folder has an entry.
+func (d Dir) Has(name string) bool {
+	_, err := os.Lstat(filepath.Join(string(d), name))
+	return err == nil
+}
+
+// Real returns the path without symlinks.
+func (d Dir) Real() string {
+	actual, _ := filepath.EvalSymlinks(string(d))
+	return actual
 }
 
 // Receive saves what fill writes under incoming/, whole or not at all, and replaces nothing.

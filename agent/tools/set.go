@@ -26,7 +26,7 @@ type Set struct {
 func NewSet(tools ...Tool) *Set {
 	s := &Set{tools: tools}
 	s.tools = append(s.tools,
-		define(Tool{Name: "find_tools", listed: true, Description: "Look up further tools by keyword, such as grep, glob or job."}, s.findTools),
+		define(Tool{Name: "find_tools", listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, history or compact."}, s.findTools),
 		define(Tool{Name: "call_tool", listed: true, ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
 	var definitions []map[string]any
 	for _, tool := range s.tools {

@@ -24,6 +24,9 @@ type Env interface {
 	Sandbox(context.Context, executor.Request) (Result, error)
 	// SendFile posts a file of the workspace to the chats that asked.
 	SendFile(ctx context.Context, path string) error
+	Earlier(id uint64, offset int) (string, error)
+	SearchEarlier(words string) (string, error)
+	CompactSoon()
 }
 
 // Tool is one thing that the model can do.

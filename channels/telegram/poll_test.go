@@ -1,8 +1,6 @@
 package telegram
 
 import (
-	"context"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -17,35 +15,16 @@ import (
 	"github.com/chela-assistant/chela/internal/testkit/telegramtest"
 )
 
-// pipes is a listener without a network, so that minutes can pass on a virtual clock.
-type pipes chan net.Conn
-
-func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
-func (p pipes) Close() error   { close(p); return nil }
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, open := <-p; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	p <- server
-	return client, nil
-}
-
 func polling(t *testing.T, test func(*telegramtest.Server, *Gateway, <-chan message.Message)) {
 	synctest.Test(t, func(t *testing.T) {
-		api, listener, stored := telegramtest.New(), make(pipes), make(chan message.Message, 10)
+		api, listener, stored := telegramtest.New(), make(testkit.Pipes), make(chan message.Message, 10)
 		server := &http.Server{Handler: api}
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		g, err := New(config.Telegram{Token: telegramtest.Token, APIURL: "http://127.0.0.1:1"},
 			inbox.New(testkit.DB(t), people.NewDirectory([]people.Person{{Name: "ada", IDs: []string{"telegram:1"}}}), func(m message.Message) { stored <- m }))
 		testkit.Must(t, err)
-		g.http.Transport = &http.Transport{DialContext: listener.dial}
+		g.http.Transport = &http.Transport{DialContext: listener.Dial}
 		go g.Receive(t.Context())
 		test(api, g, stored)
 		synctest.Wait()

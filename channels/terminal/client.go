@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/socket"
@@ -19,14 +21,18 @@ import (
 
 const reconnectEvery = 50 * time.Millisecond
 
+// ErrNoDaemon means that nothing listens on the socket.
+var ErrNoDaemon = errors.New("no daemon answers")
+
 var errDaemonGone = errors.New("the daemon stopped and did not come back. Start it with `chela serve`: " +
 	"it answers what it had stored, and `chela aside` then shows those answers")
 
 // Client is one terminal's conversation with the daemon. One goroutine may Say while another waits in Next.
 type Client struct {
-	path string
-	chat string
-	mode Mode
+	path   string
+	chat   string
+	mode   Mode
+	folder string
 
 	sending sync.Mutex // keeps messages in order, also when they are sent again
 
@@ -42,9 +48,10 @@ type Client struct {
 func Dial(ctx context.Context, path string, mode Mode) (*Client, error) {
 	conn, err := socket.Dial(ctx, path)
 	if err != nil {
-		return nil, fmt.Errorf("no daemon answers at %s: start one with `chela serve`", path)
+		return nil, fmt.Errorf("%w at %s: start one with `chela serve`", ErrNoDaemon, path)
 	}
 	c := &Client{path: path, chat: rand.Text(), mode: mode}
+	c.folder, _ = unix.Getwd() // the kernel's, with no symlink
 	c.resume(conn)
 	return c, nil
 }
@@ -68,7 +75,7 @@ func (c *Client) Say(text string) error {
 	defer c.sending.Unlock()
 	c.mu.Lock()
 	c.said++
-	r, conn := request{c.chat, c.mode, fmt.Sprintf("%s:%s:%d", Name, c.chat, c.said), text}, c.conn
+	r, conn := request{c.chat, c.mode, fmt.Sprintf("%s:%s:%d", Name, c.chat, c.said), text, c.folder}, c.conn
 	c.unanswered = append(c.unanswered, r)
 	c.mu.Unlock()
 	_ = write(conn, r) // Next notices a broken connection, and sends it again

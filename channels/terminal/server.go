@@ -41,10 +41,11 @@ const (
 
 // request is a message or, with no key, a greeting.
 type request struct {
-	Chat string `json:"chat"` // random, for one client's life
-	Mode Mode   `json:"mode"`
-	Key  string `json:"key,omitempty"`
-	Text string `json:"text,omitempty"`
+	Chat   string `json:"chat"` // random, for one client's life
+	Mode   Mode   `json:"mode"`
+	Key    string `json:"key,omitempty"`
+	Text   string `json:"text,omitempty"`
+	Folder string `json:"folder,omitempty"`
 }
 
 // Event is something for a terminal to show.
@@ -58,6 +59,8 @@ type Event struct {
 
 // Server is the daemon's side.
 type Server struct {
+	Export Stream
+
 	inbox    *inbox.Inbox
 	owner    string
 	started  time.Time
@@ -98,7 +101,10 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 		if json.Unmarshal(lines.Bytes(), &r) != nil || chat != "" && r.Chat != chat {
 			return
 		}
-		if chat == "" && r.Mode == Chat {
+		if r.Mode == fetching {
+			s.stream(conn, r.Text)
+			return
+		} else if chat == "" && r.Mode == Chat {
 			s.watch(ctx, r.Chat, conn)
 		}
 		chat = r.Chat
@@ -109,7 +115,7 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 }
 
 func (s *Server) take(conn net.Conn, r request) {
-	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Time: time.Now()}
+	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Folder: r.Folder, Time: time.Now()}
 	if _, late := s.missed.LoadAndDelete(r.Key); late {
 		_ = write(conn, Event{Answer: message.Failure("The answer came while this terminal was away; `chela aside` shows it."), Keys: []string{r.Key}})
 	} else if err := s.inbox.Put(inbox.Arrival{Message: m, Passing: r.Mode == Command}); err != nil {

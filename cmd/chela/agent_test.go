@@ -103,17 +103,3 @@ func TestRunsThatGetNowhereEndWithAnExplanation(t *testing.T) {
 		t.Errorf("%d requests", got)
 	}
 }
-
-func TestALongConversationStaysInTheWindow(t *testing.T) {
-	d := newDaemon(t, obey)
-	d.config["model"] += "\ncontext_window = 4096"
-	d.start()
-	for i := range 30 {
-		contains(t, d.ask(fmt.Sprint("run: echo turn", i, strings.Repeat(" 字", 100))), fmt.Sprint("result: turn", i))
-	}
-	for _, request := range d.requests() {
-		if len(request.Body) > 3*4096 || request.Messages[1].Role != "user" {
-			t.Fatalf("a request of %d bytes starts with a message of the %s", len(request.Body), request.Messages[1].Role)
-		}
-	}
-}

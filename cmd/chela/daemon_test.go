@@ -46,13 +46,15 @@ func TestMain(m *testing.M) {
 
 // daemon is the built binary in a home of its own, with its own Telegram and model.
 type daemon struct {
-	t         *testing.T
+	t         testing.TB
 	ctx       context.Context
 	home      string
 	log       string
 	telegram  *telegramtest.Server
 	model     *modeltest.Server
 	config    map[string]string // the body of each table
+	more      string            // further tables
+	dir       string            // in which commands start
 	wrapper   []string          // a command that runs chela
 	user      *syscall.Credential
 	process   *exec.Cmd
@@ -84,7 +86,7 @@ func unstamped(m modeltest.Message) string {
 	return groupLabels.ReplaceAllString(text, "")
 }
 
-func newDaemon(t *testing.T, script modeltest.Script) *daemon {
+func newDaemon(t testing.TB, script modeltest.Script) *daemon {
 	dir, err := os.MkdirTemp("", "chela-test") // unlike t.TempDir, open to another user
 	testkit.Must(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
@@ -130,9 +132,9 @@ func (d *daemon) withoutRoot() *daemon {
 
 func (d *daemon) command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(d.ctx, args[0], args[1:]...)
-	command.Dir = "/"
+	command.Dir = cmp.Or(d.dir, "/")
 	command.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "CHELA_HOME=" + d.home, "MODEL_KEY=" + modeltest.Key,
+		"PATH=" + os.Getenv("PATH"), "CHELA_HOME=" + d.home, "HOME=" + filepath.Dir(d.home), "MODEL_KEY=" + modeltest.Key,
 		"CONTAINERD_ADDRESS=" + filepath.Join(d.home, "absent.sock"),
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: d.user, Pdeathsig: syscall.SIGKILL} // even if the test times out
@@ -162,7 +164,7 @@ func (d *daemon) launch() {
 		fmt.Fprintf(&config, "[%s]\n%s\n", table, body)
 	}
 	testkit.Must(d.t, os.MkdirAll(d.home, 0o755))
-	config.WriteString(cmp.Or(d.people, d.usualPeople()))
+	config.WriteString(d.more + "\n" + cmp.Or(d.people, d.usualPeople()))
 	testkit.Must(d.t, os.WriteFile(filepath.Join(d.home, "config.toml"), []byte(config.String()), 0o644))
 	log, err := os.OpenFile(d.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	testkit.Must(d.t, err)
@@ -270,7 +272,7 @@ func (d *daemon) awaitSleeping(n int) {
 	testkit.Eventually(d.t, fmt.Sprint(n, " sleep"), func() bool { return len(testkit.Processes("sleep", d.mark())) == n })
 }
 
-func contains(t *testing.T, got string, parts ...string) {
+func contains(t testing.TB, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(got, part) {

@@ -63,7 +63,7 @@ func commandLine() *cobra.Command {
 	}, &cobra.Command{
 		Use: "chat", Short: "Talk line by line; Ctrl-C stops the work, Ctrl-D leaves", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return chat(c.Context()) },
-	})
+	}, exportCommand())
 
 	for _, spec := range command.Table {
 		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, DisableFlagParsing: true} // other flags are the command's, as in chat

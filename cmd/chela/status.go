@@ -9,6 +9,7 @@ import (
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/queue"
@@ -19,6 +20,7 @@ import (
 type status struct {
 	started   time.Time
 	model     string
+	models    *model.Client
 	lanes     *queue.Queue
 	sandboxes *container.Pool
 	gateways  gateways
@@ -33,15 +35,16 @@ type report struct {
 
 // installation is the part of the report that only the owner sees.
 type installation struct {
-	Started     time.Time `json:"started"`
-	Model       string    `json:"model"`
-	Runs        int       `json:"runs"`
-	Undelivered int       `json:"undelivered"`
-	HoldUp      string    `json:"hold_up,omitempty"`
-	AsideAll    int       `json:"aside_all"`
-	Sandboxes   int       `json:"sandboxes"`
-	Sandbox     health    `json:"sandbox"`
-	Gateways    []health  `json:"gateways"`
+	Started      time.Time `json:"started"`
+	Model        string    `json:"model"`
+	ModelProblem string    `json:"model_problem,omitempty"`
+	Runs         int       `json:"runs"`
+	Undelivered  int       `json:"undelivered"`
+	HoldUp       string    `json:"hold_up,omitempty"`
+	AsideAll     int       `json:"aside_all"`
+	Sandboxes    int       `json:"sandboxes"`
+	Sandbox      health    `json:"sandbox"`
+	Gateways     []health  `json:"gateways"`
 }
 
 type health struct {
@@ -74,6 +77,9 @@ func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error
 			Started: s.started, Model: s.model, Runs: allRuns, Undelivered: undelivered, HoldUp: holdUp, AsideAll: allAside,
 			Sandboxes: live, Sandbox: newHealth("sandbox", backend, problem), Gateways: []health{},
 		}
+		if problem := s.models.Problem(s.model); problem != nil {
+			r.ModelProblem = problem.Error()
+		}
 		for _, name := range s.gateways.names() {
 			state, problem := s.gateways[name].Health()
 			r.Gateways = append(r.Gateways, newHealth(name, state, problem))
@@ -102,7 +108,7 @@ func (r report) String() string {
 	if r.installation == nil {
 		return strings.Join(lines, "\n")
 	}
-	lines = append(lines, "model: "+r.Model)
+	lines = append(lines, strings.TrimSuffix("model: "+r.Model+": "+r.ModelProblem, ": "))
 	for _, part := range append(r.Gateways, r.Sandbox) {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", part.Name, part.State, part.Problem), ": "))
 	}

@@ -178,3 +178,8 @@ func TestAnUnreachableTelegramLeaksNoToken(t *testing.T) {
 	d.telegram.SetFault(nil)
 	d.awaitStatus("telegram: connected")
 }
+
+var refuseSends = onSend(func(w http.ResponseWriter, _ telegramtest.Call, _ func()) bool {
+	telegramtest.Refuse(w, http.StatusForbidden, "Forbidden: bot was blocked by the user", 0)
+	return true
+})

@@ -30,6 +30,7 @@ func TestTheTerminalAndTelegramAreOneSession(t *testing.T) {
 
 func TestEveryCommandWorksInChatAndShell(t *testing.T) {
 	d := newDaemon(t, obey).start()
+	d.ask("something to come back to")
 	for _, spec := range command.Table {
 		if output, code := d.shell("", spec.Name, "--json"); code != 0 || !json.Valid([]byte(output)) {
 			t.Errorf("%s gave %d: %s", spec.Name, code, output)
@@ -41,7 +42,7 @@ func TestEveryCommandWorksInChatAndShell(t *testing.T) {
 	contains(t, d.say(member, "／WhoAmI@test_bot"), "m1002 (member)", "telegram:1002")
 	contains(t, d.say(owner, "/stauts"), "no command /stauts")
 	contains(t, d.say(owner, "/tmp is full"), "echo: /tmp is full")
-	if len(d.requests()) != 1 {
+	if len(d.requests()) != 2 {
 		t.Error("a command reached the model")
 	}
 }
@@ -78,5 +79,5 @@ func TestMistakesAtTheShellNameTheNextStep(t *testing.T) {
 	d.stop(syscall.SIGTERM)
 	d.config["model"] = strings.Replace(d.config["model"], "${MODEL_KEY}", "sk-test-but-wrong", 1)
 	d.start()
-	fails("", "Check model.api_key", "ask", "hello")
+	fails("", "check model.api_key", "ask", "hello")
 }

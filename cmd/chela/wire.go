@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent"
+	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/channels"
 	"github.com/chela-assistant/chela/channels/discord"
@@ -30,6 +31,8 @@ import (
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/socket"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/pages"
+	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/queue"
 	"github.com/chela-assistant/chela/router"
 )
@@ -47,22 +50,26 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		lanes.Wake(m)
 	})
 	shell = terminal.NewServer(in, directory.Owner().Name)
+	shell.Export = exporter(db, directory.Owner())
 	gateways, err := newGateways(settings, in)
 	if err != nil {
 		return err
 	}
 
-	sandboxes, err := newSandboxes(home, settings)
+	sandboxes, err := newSandboxes(home, settings, directory.Owner())
 	if err != nil {
 		return err
 	}
 	defer sandboxes.Close()
+	shelf := pages.Shelf{DB: db, Dir: home.People()}
 	assistant := &agent.Agent{
-		DB: db, Home: home, Config: settings, Model: model.New(settings.Model),
-		Sandboxes: sandboxes, Tools: tools.NewSet(tools.Builtin()...), Downloaders: map[string]agent.Downloader{},
+		DB: db, Home: home, Config: settings, Model: model.New(settings),
+		Sandboxes: sandboxes, Tools: tools.NewSet(append(tools.Builtin(), tools.Conversation()...)...), Downloaders: map[string]agent.Downloader{},
+		Rules: rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
+		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
 	}
 	outbox := router.New(ctx, db, home.Outgoing())
-	status := &status{started: time.Now(), model: settings.Model.Name, sandboxes: sandboxes, gateways: gateways}
+	status := &status{started: time.Now(), model: settings.Model.Name, models: assistant.Model, sandboxes: sandboxes, gateways: gateways}
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
 		sandboxes.Stop(name)
@@ -70,16 +77,23 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	lanes = queue.New(ctx, queue.Options{
 		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered,
 		Commands: map[string]command.Handler{
-			"new":    agent.NewCommand,
-			"stop":   assistant.StopCommand,
-			"status": status.command,
-			"aside":  router.AsideCommand,
-			"whoami": persons.WhoAmI,
-			"link":   persons.Link,
-			"pair":   persons.Link,
-			"invite": persons.Invite,
-			"people": persons.List,
-			"help":   command.Help,
+			"new":      agent.NewCommand,
+			"stop":     assistant.StopCommand,
+			"status":   status.command,
+			"rule":     assistant.Rules.Command,
+			"context":  assistant.ContextCommand,
+			"sessions": assistant.SessionsCommand,
+			"resume":   agent.ResumeCommand,
+			"model":    assistant.ModelCommand,
+			"usage":    assistant.Books.Command,
+			"trace":    tracer{in, outbox, settings.Location}.command,
+			"aside":    router.AsideCommand,
+			"whoami":   persons.WhoAmI,
+			"link":     persons.Link,
+			"pair":     persons.Link,
+			"invite":   persons.Invite,
+			"people":   persons.List,
+			"help":     command.Help,
 		},
 	})
 	status.lanes = lanes
@@ -97,7 +111,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		parts = append(parts, func() { gateway.Receive(ctx) })
 	}
 
-	if err := errors.Join(outbox.Resume(), lanes.Resume()); err != nil {
+	if err := errors.Join(shelf.Resume(), outbox.Resume(), lanes.Resume()); err != nil {
 		return fmt.Errorf("take up earlier work: %w", err)
 	}
 	var running sync.WaitGroup
@@ -134,14 +148,14 @@ func (all gateways) ways(code string) (ways []string) {
 	return ways
 }
 
-func newSandboxes(home config.Home, settings config.Config) (*container.Pool, error) {
+func newSandboxes(home config.Home, settings config.Config, owner people.Person) (*container.Pool, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	s := settings.Sandbox
 	options := container.Options{
-		Home: home, Binary: binary,
+		Home: home, Binary: binary, Folders: settings.Mounts, Owner: owner.Name,
 		Limits: container.Limits{MemoryMB: s.MemoryMB, Pids: s.Pids, CPUs: s.CPUs},
 		Idle:   time.Duration(s.IdleSeconds) * time.Second,
 	}

@@ -38,6 +38,9 @@ var remedies = map[Tier]string{
 // Name names the tier.
 func (t Tier) Name() string { return "builtin (" + string(t) + ")" }
 
+// RealPaths reports whether the tier has no file system of its own.
+func (t Tier) RealPaths() bool { return t == Landlock }
+
 // Prepare starts a sandbox and ends it. Nothing less is proof: Ubuntu lets anyone create a user
 // namespace, and then denies what one is for.
 func (t Tier) Prepare(ctx context.Context, probe container.Spec, _ func(string)) error {

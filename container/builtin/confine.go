@@ -39,12 +39,21 @@ func confine(tier Tier, spec container.Spec) error {
 }
 
 // restrictOwnRoot is a second wall behind the mounts, where the kernel has Landlock.
-func restrictOwnRoot(container.Spec) error {
-	return landlock.V9.BestEffort().RestrictPaths(
+func restrictOwnRoot(spec container.Spec) error {
+	return landlock.V9.BestEffort().RestrictPaths(append(mountRules(spec),
 		landlock.RODirs("/"),
 		landlock.RWDirs("/dev").WithIoctlDev(),
 		landlock.RWDirs(container.WorkspacePath, "/tmp", "/dev/shm").WithRefer().WithResolveUnix(),
-	)
+	)...)
+}
+
+func mountRules(spec container.Spec) (rules []landlock.Rule) {
+	for _, m := range spec.Mounts {
+		if rules = append(rules, landlock.RODirs(m.Path)); m.Writable {
+			rules = append(rules, landlock.RWDirs(m.Path).WithRefer())
+		}
+	}
+	return rules
 }
 
 // restrictRealPaths is the only wall around the host's files. /proc stays shut but for a few
@@ -70,7 +79,7 @@ func restrictRealPaths(spec container.Spec) error {
 			rules = append(rules, landlock.ROFiles(path))
 		}
 	}
-	return landlock.V9.BestEffort().Restrict(rules...)
+	return landlock.V9.BestEffort().Restrict(append(rules, mountRules(spec)...)...)
 }
 
 func dropCapabilities() error {

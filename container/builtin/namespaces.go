@@ -27,7 +27,8 @@ func inNamespaces(attributes *syscall.SysProcAttr) {
 // enterRoot builds the sandbox's file system and leaves the host's behind.
 func enterRoot(spec container.Spec) error {
 	root, hostPaths, err := spec.HostRoot()
-	if err != nil {
+	binds, failure := spec.Binds()
+	if err := errors.Join(err, failure); err != nil {
 		return err
 	}
 	// The first failure stops the rest.
@@ -42,6 +43,11 @@ func enterRoot(spec container.Spec) error {
 		do("mount "+target, func() error { return unix.Mount(source, root+target, kind, flags, data) })
 	}
 	bind := func(source, target string) { mount(source, target, "", unix.MS_BIND|unix.MS_REC, "") }
+	restrict := func(target string, attributes uint64) {
+		do("restrict "+target, func() error {
+			return unix.MountSetattr(unix.AT_FDCWD, root+target, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes | unix.MOUNT_ATTR_NOSUID})
+		})
+	}
 	tmpfs := func(target string, megabytes int) {
 		mount("tmpfs", target, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, fmt.Sprintf("mode=1777,size=%dm", megabytes))
 	}
@@ -52,9 +58,14 @@ func enterRoot(spec container.Spec) error {
 	for _, path := range append(hostPaths, devices...) {
 		bind(path, path)
 	}
-	do("make the root read-only", func() error {
-		return unix.MountSetattr(unix.AT_FDCWD, root, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID})
-	})
+	restrict("/", unix.MOUNT_ATTR_RDONLY)
+	for _, b := range binds {
+		if bind(b.Source, b.Target); b.Writable {
+			restrict(b.Target, unix.MOUNT_ATTR_NODEV)
+		} else {
+			restrict(b.Target, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_RDONLY)
+		}
+	}
 	bind(spec.Workspace, container.WorkspacePath)
 	tmpfs("/tmp", spec.MemoryMB/2)
 	tmpfs("/dev/shm", 64)

@@ -53,6 +53,17 @@ func (b *Backend) options(spec container.Spec, callback string) ([]client.NewCon
 		bind(callback, socketPath, "ro"),
 		{Destination: "/tmp", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "mode=1777", fmt.Sprint("size=", memory/2)}},
 	}
+	binds, err := spec.Binds()
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range binds {
+		if b.Writable {
+			mounts = append(mounts, bind(b.Source, b.Target, "rw"))
+		} else {
+			mounts = append(mounts, bind(b.Source, b.Target, "ro", "rro"))
+		}
+	}
 	options := []client.NewContainerOpts{client.WithContainerLabels(map[string]string{HomeLabel: spec.Home})}
 	settings := []oci.SpecOpts{
 		oci.WithProcessArgs(binaryPath, Entry, string(tags)),

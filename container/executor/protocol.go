@@ -27,6 +27,7 @@ type Request struct {
 	Edit  *files.Edit  `json:",omitempty"`
 	Grep  *files.Grep  `json:",omitempty"`
 	Glob  *files.Glob  `json:",omitempty"`
+	Brief *files.Brief `json:",omitempty"`
 	// Picture's result is not cut to a page.
 	Picture *files.Picture `json:",omitempty"`
 	// Idle fails while a process that a command started is alive.

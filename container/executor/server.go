@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -11,6 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+const gitState = `git() { command git -c safe.directory='*' -c core.quotePath=false --no-optional-locks "$@" 2>/dev/null; }
+if state=$(git status --short --branch); then
+printf '[The repository in %%s, as it is now]\n' %s; printf '%%s\n' "$state" | head -n 21 | cut -c 1-200; git log --oneline -n 5 | cut -c 1-200; fi`
 
 type server struct {
 	sender  sender
@@ -110,6 +115,11 @@ func (s *server) run(ctx context.Context, r Request, out *output) error {
 		return r.Grep.Run(ctx, out)
 	case r.Glob != nil:
 		return r.Glob.Run(ctx, out)
+	case r.Brief != nil:
+		if r.Brief.Run(out) {
+			return s.shells.run(ctx, enter(r.Brief.Path)+fmt.Sprintf(gitState, Quote(r.Brief.Path)), out)
+		}
+		return nil
 	case r.Picture != nil:
 		encoded, err := r.Picture.Shrink()
 		out.set(encoded)

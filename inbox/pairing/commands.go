@@ -108,8 +108,8 @@ func (c Commands) List(tx *store.Tx, call command.Call) (message.Answer, error) 
 	if err != nil {
 		return message.Answer{}, err
 	}
-	verb, whom, _ := strings.Cut(folded(call.Args), " ")
-	if verb = strings.ToLower(verb); verb == "remove" && whom != "" {
+	verb, whom := command.Cut(folded(call.Args))
+	if verb == "remove" && whom != "" {
 		return c.remove(tx, all, whom)
 	} else if verb != "" && verb != "list" {
 		return message.Failure("Use /people to list everyone, and /people remove with a name or one id."), nil

@@ -22,6 +22,7 @@ type Timing int
 const (
 	InOrder      Timing = iota // after the messages before it, and before those after it
 	AtOnce                     // beside the lane
+	AsRun                      // in order, but as an agent run, since it calls a model
 	Interrupting               // cancels the messages before it
 )
 
@@ -31,8 +32,9 @@ type Spec struct {
 	Summary string // at most 100 characters, for Discord
 	Timing  Timing
 	// Shared is set if the answer may stand in a group. Others go to the sender's direct chat.
-	Shared    bool
-	OwnerOnly bool
+	Shared bool
+	// Needs is the least role that may use it; none if anyone may.
+	Needs people.Role
 }
 
 // Table lists every command.
@@ -40,17 +42,27 @@ var Table = []Spec{
 	{Name: "new", Summary: "Start a new conversation; files stay", Timing: InOrder, Shared: true},
 	{Name: "stop", Summary: "Stop the current work and any background jobs", Timing: Interrupting, Shared: true},
 	{Name: "status", Summary: "Show what is running and what is wrong", Timing: AtOnce},
+	{Name: "rule", Summary: `Pin what must always hold: "rule add TEXT", "rule list", "rule remove NUMBER"`, Timing: AtOnce, Needs: people.Member},
+	{Name: "context", Summary: "Show what the model sees, by size and reason", Timing: AtOnce, Needs: people.Member},
+	{Name: "compact", Summary: "Replace the older part of the conversation by a summary", Timing: AsRun, Shared: true, Needs: people.Member},
+	{Name: "sessions", Summary: "List the earlier conversations", Timing: AtOnce, Shared: true},
+	{Name: "resume", Summary: `Go back to an earlier conversation: "resume NUMBER"`, Timing: InOrder, Shared: true},
+	{Name: "model", Summary: `Show the model, or switch: "model NAME"`, Timing: AtOnce, Needs: people.Member},
+	{Name: "usage", Summary: "Show tokens, cost and caps", Timing: AtOnce},
+	{Name: "trace", Summary: `Show a message's way: "trace", "trace list", "trace NUMBER", "trace retry NUMBER"`, Timing: AtOnce},
 	{Name: "aside", Summary: `Show what could not be handled or delivered; "aside clear" forgets it`, Timing: AtOnce},
 	{Name: "whoami", Summary: "Show who Chela takes you for", Timing: AtOnce},
 	{Name: "link", Summary: "Make a code that joins another account to you", Timing: AtOnce},
-	{Name: "pair", Summary: "Make a code whose sender becomes the owner", Timing: AtOnce, OwnerOnly: true},
-	{Name: "invite", Summary: `Make a code for a new person: "invite NAME member" or "invite NAME collaborator"`, Timing: AtOnce, OwnerOnly: true},
-	{Name: "people", Summary: `List who may talk to Chela; "people remove NAME" removes a person or an id`, Timing: AtOnce, OwnerOnly: true},
+	{Name: "pair", Summary: "Make a code whose sender becomes the owner", Timing: AtOnce, Needs: people.Owner},
+	{Name: "invite", Summary: `Make a code for a new person: "invite NAME member" or "invite NAME collaborator"`, Timing: AtOnce, Needs: people.Owner},
+	{Name: "people", Summary: `List who may talk to Chela; "people remove NAME" removes a person or an id`, Timing: AtOnce, Needs: people.Owner},
 	{Name: "help", Summary: "List the commands", Timing: AtOnce, Shared: true},
 }
 
 // Allows reports whether a person may use the command.
-func (s Spec) Allows(person people.Person) bool { return !s.OwnerOnly || person.Role == people.Owner }
+func (s Spec) Allows(person people.Person) bool {
+	return s.Needs == "" || s.Needs == person.Role || person.Role == people.Owner
+}
 
 // Call is one use of a command.
 type Call struct {
@@ -77,19 +89,24 @@ func Find(name string) (Spec, bool) {
 }
 
 // A command word may carry Telegram's @bot suffix, or the punctuation of someone in a hurry.
-var word = regexp.MustCompile(`^/([a-z]+)(?:@\w+)?[.!?。]*$`)
+var commandWord = regexp.MustCompile(`^/([a-z]+)(?:@\w+)?[.!?。]*$`)
 
 // Parse splits "/name args". The name is empty if text is not shaped like a command, as a path is not.
 func Parse(text string) (name, args string) {
-	first := strings.TrimSpace(text)
-	if i := strings.IndexFunc(first, unicode.IsSpace); i >= 0 {
-		first, args = first[:i], strings.TrimSpace(first[i:])
-	}
-	match := word.FindStringSubmatch(strings.ToLower(width.Fold.String(first)))
+	first, args := Cut(strings.TrimSpace(text))
+	match := commandWord.FindStringSubmatch(first)
 	if match == nil {
 		return "", ""
 	}
 	return match[1], args
+}
+
+// Cut splits a command's arguments into their first word, in small and plain letters, and the rest as it was typed.
+func Cut(args string) (word, rest string) {
+	if i := strings.IndexFunc(args, unicode.IsSpace); i >= 0 {
+		args, rest = args[:i], strings.TrimSpace(args[i:])
+	}
+	return strings.ToLower(width.Fold.String(args)), rest
 }
 
 // Is reports whether text is a command of the table that names no bot, which might be another.

@@ -15,25 +15,18 @@ import (
 // Config is config.toml. docs/configuration.md describes each key.
 type Config struct {
 	Timezone string          `toml:"timezone"`
-	Model    Model           `toml:"model"`
+	Model    MainModel       `toml:"model"`
+	Models   []OtherModel    `toml:"models"`
 	Voice    Voice           `toml:"voice"`
 	Telegram Telegram        `toml:"telegram"`
 	Slack    Slack           `toml:"slack"`
 	Discord  Discord         `toml:"discord"`
 	People   []people.Person `toml:"people"`
 	Sandbox  Sandbox         `toml:"sandbox"`
+	Mounts   []Mount         `toml:"mounts"`
 	Limits   Limits          `toml:"limits"`
 
 	Location *time.Location `toml:"-"`
-}
-
-// Model names an OpenAI-compatible server and a model on it.
-type Model struct {
-	BaseURL       string `toml:"base_url"`
-	APIKey        string `toml:"api_key"`
-	Name          string `toml:"name"`
-	Light         string `toml:"light"`
-	ContextWindow int    `toml:"context_window"` // tokens
 }
 
 // Voice names the model that transcribes voice notes. With no address it is on Model's server.
@@ -78,6 +71,12 @@ type Limits struct {
 	Runs    int `toml:"runs"`    // at once, over all people
 	Steps   int `toml:"steps"`   // model calls in one run
 	Minutes int `toml:"minutes"` // length of one run
+
+	// Work stops at whichever cap it reaches first. A day's are over all people.
+	RunDollars float64 `toml:"run_dollars"`
+	DayDollars float64 `toml:"day_dollars"`
+	RunTokens  int     `toml:"run_tokens"`
+	DayTokens  int     `toml:"day_tokens"`
 }
 
 // The values of sandbox.backend.
@@ -94,13 +93,13 @@ func Default() Config {
 		sandbox.Address = address
 	}
 	return Config{
-		Model:    Model{BaseURL: "https://api.openai.com/v1", ContextWindow: 128_000},
+		Model:    MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
 		Telegram: Telegram{APIURL: "https://api.telegram.org"},
 		Voice:    Voice{Name: "whisper-1"},
 		Slack:    Slack{APIURL: "https://slack.com"},
 		Discord:  Discord{APIURL: "https://discord.com"},
 		Sandbox:  sandbox,
-		Limits:   Limits{Runs: 32, Steps: 100, Minutes: 60},
+		Limits:   Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000},
 		Location: time.Local,
 	}
 }
@@ -109,7 +108,11 @@ func Default() Config {
 func (c Config) Secrets() []string {
 	_, botSecret, _ := strings.Cut(c.Telegram.Token, ":")
 	secrets := []string{c.Model.APIKey, c.Voice.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token}
-	for _, address := range []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL} {
+	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL}
+	for _, other := range c.Models {
+		secrets, addresses = append(secrets, other.APIKey), append(addresses, other.BaseURL)
+	}
+	for _, address := range addresses {
 		if parsed, err := url.Parse(address); err == nil {
 			password, _ := parsed.User.Password()
 			secrets = append(secrets, password)

@@ -12,7 +12,7 @@ import (
 )
 
 // Tables of features that this version lacks. Ignoring one could drop a restriction silently.
-var unsupported = []string{"mounts", "permissions", "network", "secrets", "hooks", "mcp"}
+var unsupported = []string{"permissions", "network", "secrets", "hooks", "mcp"}
 
 // explain words a decoding error. It never quotes the line, which may hold a key.
 func explain(err error, text []byte) error {
@@ -48,14 +48,16 @@ func nearestKey(key string) string {
 }
 
 func keys(t reflect.Type, table string) (all []string) {
-	if t.Kind() == reflect.Slice {
+	if t.Kind() == reflect.Slice || t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
 	for field := range t.Fields() {
-		if name := field.Tag.Get("toml"); name != "-" {
+		if name := field.Tag.Get("toml"); field.Anonymous {
+			all = append(all, keys(field.Type, table)...)
+		} else if name != "-" {
 			all = append(append(all, join(table, name)), keys(field.Type, join(table, name))...)
 		}
 	}

@@ -38,6 +38,9 @@ func (h Home) Socket() string { return h.join("chela.sock") }
 // Workspaces is the folder of everyone's workspaces.
 func (h Home) Workspaces() string { return h.join("workspaces") }
 
+// People is the folder of each person's Markdown files, which no sandbox can write.
+func (h Home) People() string { return h.join("people") }
+
 // Outgoing is the folder of files that wait in the outbox.
 func (h Home) Outgoing() string { return h.join("outgoing") }
 

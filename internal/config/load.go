@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"reflect"
@@ -14,8 +13,8 @@ import (
 
 	"github.com/joho/godotenv"
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/chela-assistant/chela/internal/textfile"
 )
 
 const maxFileBytes = 4 << 20
@@ -50,11 +49,11 @@ func readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if len(text) > maxFileBytes {
+	text, whole, err := textfile.Read(file, maxFileBytes)
+	if !whole {
 		return nil, fmt.Errorf("%s is over %d MiB: is it the right file?", path, maxFileBytes>>20)
 	}
-	return text, err
+	return []byte(text), err
 }
 
 func readEnv(path string) (map[string]string, error) {
@@ -109,4 +108,4 @@ func expand(value reflect.Value, key string, lookup func(string) string) (err er
 	return err
 }
 
-func join(table, key string) string { return strings.TrimPrefix(table+"."+key, ".") }
+func join(table, key string) string { return strings.Trim(table+"."+key, ".") }

@@ -17,21 +17,19 @@ import (
 
 // validate also settles spelling (case, width, trailing slashes) and the defaults that depend on other keys.
 func (c *Config) validate() error {
-	c.Model.Light = cmp.Or(c.Model.Light, c.Model.Name)
 	if c.Voice.BaseURL == "" { // a key goes only to the server that it was given for
 		c.Voice.BaseURL, c.Voice.APIKey = c.Model.BaseURL, cmp.Or(c.Voice.APIKey, c.Model.APIKey)
 	}
 	c.Discord.Token = strings.TrimPrefix(c.Discord.Token, "Bot ")
 	problems := []error{
-		checkURL("model.base_url", &c.Model.BaseURL),
+		c.checkModels(),
+		c.checkMounts(),
 		checkURL("telegram.api_url", &c.Telegram.APIURL),
 		checkURL("slack.api_url", &c.Slack.APIURL),
 		checkURL("discord.api_url", &c.Discord.APIURL),
-		checkKey("model.api_key", c.Model.APIKey),
 		checkKey("discord.token", c.Discord.Token),
 		c.Slack.checkTokens(),
 		oneOf("sandbox.backend", &c.Sandbox.Backend, Auto, Containerd, Builtin),
-		between("model.context_window", c.Model.ContextWindow, 2048, 100_000_000),
 		between("sandbox.memory_mb", c.Sandbox.MemoryMB, 64, 1<<24),
 		between("sandbox.pids", c.Sandbox.Pids, 32, 1<<20),
 		between("sandbox.cpus", c.Sandbox.CPUs, 0.05, 1024),
@@ -39,10 +37,11 @@ func (c *Config) validate() error {
 		between("limits.runs", c.Limits.Runs, 1, 10_000),
 		between("limits.steps", c.Limits.Steps, 1, 10_000),
 		between("limits.minutes", c.Limits.Minutes, 1, 10_000),
+		between("limits.run_dollars", c.Limits.RunDollars, 0.0001, 1e6),
+		between("limits.day_dollars", c.Limits.DayDollars, 0.0001, 1e6),
+		between("limits.run_tokens", c.Limits.RunTokens, 1, 1e12),
+		between("limits.day_tokens", c.Limits.DayTokens, 1, 1e12),
 		c.checkPeople(),
-	}
-	if c.Model.Name == "" {
-		problems = append(problems, fmt.Errorf("model.name is missing. The file needs at least:\n\n%s", example))
 	}
 	if errors.Join(problems...) == nil { // else they may be the model's faults over again
 		problems = append(problems, checkURL("voice.base_url", &c.Voice.BaseURL), checkKey("voice.api_key", c.Voice.APIKey))

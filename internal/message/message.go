@@ -47,6 +47,7 @@ type Message struct {
 	Forwarded string       `json:"forwarded,omitempty"` // somebody else's words
 	Quoted    string       `json:"quoted,omitempty"`    // what it replies to
 	Files     []Attachment `json:"files,omitempty"`
+	Folder    string       `json:"folder,omitempty"` // the host's, in which a terminal was started
 	// Settles is how long to wait for the rest of an album.
 	Settles time.Time `json:"settles,omitzero"`
 	// Notice, when set, is the whole answer: the message reaches no model.

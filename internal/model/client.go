@@ -1,119 +1,141 @@
-// Package model talks to an OpenAI-compatible server. A reply that Complete returns is whole and
-// can go back into a history as it is; an error that it returns is fit to show in a chat.
+// Package model talks to models, over Chat Completions, OpenAI's Responses or Anthropic's Messages.
+// A reply that Complete returns is whole, and can go back into a history that any of them gets
+// next. An error that it returns is a *Failure, or the cause of its context's end.
 package model
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
-	"math"
-	"net/http"
 	"slices"
-	"strings"
+	"sync"
 	"time"
-
-	"github.com/sashabaranov/go-openai"
 
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/config"
-	"github.com/chela-assistant/chela/internal/redact"
 )
 
 const (
-	attempts      = 6 // with backoff, about six seconds
-	maxRetryAfter = time.Minute
+	quickAttempts = 3
+	quickFor      = 5 * time.Second // then the person should hear of it
+	maxRest       = time.Hour
 )
 
-// Client calls one model.
+// Client calls the models of config.toml, and any other on the main server.
 type Client struct {
-	config config.Model
-	openai *openai.Client
+	config    config.Config
+	transport transport
+	endpoints sync.Map // by name
+}
+
+// Reply is a model's answer.
+type Reply struct {
+	Message
+	Usage  Usage
+	Caveat string // something that the person should know of how it came about
 }
 
 // New returns a client. It connects on first use.
-func New(settings config.Model) *Client {
-	options := openai.DefaultConfig(settings.APIKey)
-	options.BaseURL = settings.BaseURL
-	options.HTTPClient = newTransport()
-	options.EmptyMessagesLimit = math.MaxUint32 // keep-alive comments are not a fault
-	return &Client{settings, openai.NewClientWithConfig(options)}
+func New(settings config.Config) *Client { return &Client{config: settings, transport: newTransport()} }
+
+func (c *Client) endpoint(name string) *endpoint {
+	if known, ok := c.endpoints.Load(name); ok {
+		return known.(*endpoint)
+	}
+	settings, table := c.config.ModelNamed(name)
+	e, _ := c.endpoints.LoadOrStore(name, newEndpoint(settings, table, c.transport))
+	return e.(*endpoint)
 }
 
-// Complete returns the assistant's next message, retrying failures that may pass.
-func (c *Client) Complete(ctx context.Context, request Request) (Message, error) {
-	body := request.body(c.config.Name)
-	for attempt := 1; ; attempt++ {
-		exchange := &exchange{body: body}
-		reply, err := c.stream(ctx, exchange, request.Progress)
-		if err == nil {
+// Complete asks each model in turn, and then the fallbacks. It fails with an Outage, within a few
+// seconds unless a server is silent, if waiting may bring one of them back.
+func (c *Client) Complete(ctx context.Context, request Request, names ...string) (Reply, error) {
+	var chain []string
+	for _, name := range slices.Concat(names, c.config.Model.Fallbacks) {
+		if !slices.Contains(chain, name) {
+			chain = append(chain, name)
+		}
+	}
+	var refusal, outage error
+	deadline := time.Now().Add(quickFor)
+	for i, name := range chain {
+		reply, err := c.endpoint(name).complete(ctx, request, deadline, i+1 < len(chain))
+		switch {
+		case err == nil && refusal != nil:
+			reply.Caveat = refusal.Error() + " For now " + name + " answers."
 			return reply, nil
-		} else if ctx.Err() != nil {
-			return Message{}, context.Cause(ctx)
+		case Is(err, Outage):
+			outage = cmp.Or(outage, err)
+		case Is(err, Refused):
+			refusal = cmp.Or(refusal, err)
+		default:
+			return reply, err
 		}
-		slog.Warn("model call failed", "attempt", attempt, "error", err)
-		if exchange.mayRefusePictures() && slices.ContainsFunc(request.Messages, HasPictures) {
-			return Message{}, ErrPictures
+	}
+	return Reply{}, cmp.Or(outage, refusal)
+}
+
+// complete tries a few times, and then lets the server rest: for all runs, so that they do not
+// hammer it, and go straight to a fallback.
+func (e *endpoint) complete(ctx context.Context, request Request, deadline time.Time, replaceable bool) (Reply, error) {
+	resting, problem := e.state()
+	if resting {
+		return Reply{}, problem
+	}
+	for attempt := 1; ; attempt++ {
+		started := time.Now()
+		reply, retryAfter, err := e.try(ctx, request)
+		if ctx.Err() != nil {
+			return reply, err
+		} else if !Is(err, Outage) {
+			e.rest(nil, 0)
+			return reply, err
 		}
-		remedy, passing := diagnose(err, exchange)
-		if !passing || attempt == attempts || exchange.retryAfter > maxRetryAfter {
-			return Message{}, errors.New(remedy + c.detail(err, exchange))
-		}
-		pause := backoff.Delay(attempt)
-		if exchange.status == http.StatusTooManyRequests {
-			pause = backoff.Delay(attempt + 4) // such limits count by the minute
-		}
-		if err := backoff.Sleep(ctx, cmp.Or(exchange.retryAfter, pause)); err != nil {
-			return Message{}, err
+		pause := cmp.Or(retryAfter, backoff.Delay(attempt))
+		if problem != nil || attempt == quickAttempts || time.Now().Add(pause).After(deadline) {
+			if request.Side {
+				return reply, err
+			} else if replaceable { // a server that wastes minutes is not tried at every step
+				retryAfter = max(retryAfter, 5*time.Since(started))
+			}
+			e.rest(err, retryAfter)
+			return reply, err
+		} else if err := backoff.Sleep(ctx, pause); err != nil {
+			return reply, err
 		}
 	}
 }
 
-func (c *Client) stream(ctx context.Context, exchange *exchange, progress func(string, bool)) (Message, error) {
-	stream, err := c.openai.CreateChatCompletionStream(exchange.attach(ctx), openai.ChatCompletionRequest{})
-	if err != nil {
-		return Message{}, err
+func (e *endpoint) rest(problem error, least time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.problem = problem; problem == nil {
+		e.failures, e.resting = 0, time.Time{}
+	} else if now := time.Now(); now.After(e.resting) || now.Add(least).After(e.resting) {
+		e.resting = now.Add(min(max(least, backoff.Delay(e.failures+quickAttempts)), maxRest))
+		e.failures++
 	}
-	defer stream.Close()
-	return assemble(stream.RecvRaw, progress)
 }
 
-// diagnose says what to do about a failure, and whether trying again may help.
-func diagnose(err error, exchange *exchange) (remedy string, passing bool) {
-	status := exchange.status
-	refusal, _ := errors.AsType[*openai.APIError](err)
-	switch {
-	case errors.Is(err, errEmpty):
-		return "The model gave an empty answer. Ask again, perhaps in other words.", false
-	case errors.Is(err, errTooLarge):
-		return "The model's answer was too large to take. Ask for it in parts.", false
-	case errors.Is(err, errStalled):
-		return "The model's server stopped answering. Ask again later.", false
-	case status == 0:
-		return "I cannot reach the model's server. Check that it is up and that model.base_url in config.toml is right, then ask again.", true
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return "The model's server refused the key. Check model.api_key in config.toml and restart Chela.", false
-	case status == http.StatusPaymentRequired || refusal != nil && refusal.Code == "insufficient_quota":
-		return "The model's account has no credit. Add some, then ask again.", false
-	case status == http.StatusNotFound || status == http.StatusOK && exchange.webPage:
-		return "The model's server does not know this model or address. Check model.name and model.base_url (most end in /v1) in config.toml and restart Chela.", false
-	case status == http.StatusOK:
-		return "The model's answer kept breaking off. Ask again later.", true
-	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= 500:
-		return "The model's server is busy or failing. Ask again later.", true
+// Resting returns the Outage that Complete would, without asking any server, or nil.
+func (c *Client) Resting(name string) (outage error) {
+	for _, name := range append([]string{name}, c.config.Model.Fallbacks...) {
+		resting, problem := c.endpoint(name).state()
+		if !resting {
+			return nil
+		}
+		outage = cmp.Or(outage, problem)
 	}
-	return "The model's server refused the request. Check that the model takes tools, and that model.context_window in config.toml is not above its own; /new starts afresh.", false
+	return outage
 }
 
-// detail quotes the server, except on a refused key: those messages repeat part of it.
-func (c *Client) detail(err error, exchange *exchange) string {
-	said := string(exchange.complaint)
-	if refusal, ok := errors.AsType[*openai.APIError](err); ok && refusal.Message != "" {
-		said = refusal.Message
-	}
-	if said == "" || exchange.webPage || exchange.status == http.StatusUnauthorized {
-		return ""
-	}
-	return fmt.Sprintf(" It said: %.300s", strings.Join(strings.Fields(redact.String(said, c.config.APIKey)), " "))
+// Problem says why a model is not answering, if it is not.
+func (c *Client) Problem(name string) error {
+	_, problem := c.endpoint(name).state()
+	return problem
+}
+
+func (e *endpoint) state() (resting bool, problem error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return time.Now().Before(e.resting), e.problem
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 )
 
 // Role says who wrote a message.
@@ -16,14 +17,21 @@ const (
 	Tool      Role = "tool"
 )
 
-// Message is one entry of a conversation, in the Chat Completions format.
+var withOrigin = []byte(`{"origin":`)
+
+// Message is one entry of a conversation. With no Origin it is encoded as Chat Completions takes it.
 // Unlike go-openai's type it keeps an empty content, which some servers require.
 type Message struct {
-	Role      Role   `json:"role"`
-	Content   string `json:"content"`
-	Calls     []Call `json:"tool_calls,omitempty"`
-	CallID    string `json:"tool_call_id,omitempty"`
-	Reasoning string `json:"reasoning_content,omitempty"` // DeepSeek wants its own back
+	// Origin is set, and comes first, on a reply with parts that only its server may get back:
+	// Native and each call's Extra.
+	Origin  string `json:"origin,omitempty"`
+	Role    Role   `json:"role"`
+	Content string `json:"content"`
+	Calls   []Call `json:"tool_calls,omitempty"`
+	CallID  string `json:"tool_call_id,omitempty"`
+	// Native is reasoning and signatures: for Chat Completions further fields of the message, and
+	// for the other APIs the whole reply, as a list.
+	Native json.RawMessage `json:"native,omitempty"`
 	// Pictures are data URLs, in a message of the user's.
 	Pictures []string `json:"-"`
 }
@@ -33,7 +41,7 @@ type Call struct {
 	ID       string          `json:"id"`
 	Type     string          `json:"type"`
 	Function Function        `json:"function"`
-	Extra    json.RawMessage `json:"extra_content,omitempty"` // Gemini wants its signature back
+	Extra    json.RawMessage `json:"extra_content,omitempty"` // Gemini's signature
 	// Malformed holds arguments that were not a JSON object. Servers refuse those in a history,
 	// so Function has {} in their place.
 	Malformed string `json:"-"`
@@ -45,45 +53,118 @@ type Function struct {
 	Arguments string `json:"arguments"`
 }
 
-// Encode returns the bytes that stand for m in every request.
+// Encode returns the bytes that stand for m in the journal.
 func (m Message) Encode() json.RawMessage {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	var value any = m
 	if len(m.Pictures) > 0 {
-		value = m.withPictures()
+		return encode(m.withPictures())
 	}
-	_ = encoder.Encode(value) // strings, and JSON that was parsed before
-	return bytes.TrimSpace(encoded.Bytes())
+	return encode(m)
+}
+
+// Plain returns m as any server takes it.
+func (m Message) Plain() Message {
+	m.Origin, m.Native, m.Calls = "", nil, slices.Clone(m.Calls)
+	for i := range m.Calls {
+		m.Calls[i].Extra = nil
+	}
+	return m
+}
+
+// Thoughtless returns m without its reasoning, which must go back whole or not at all. A field
+// that held some stays, empty, for the servers that require it.
+func (m Message) Thoughtless() Message {
+	var fields map[string]any
+	if json.Unmarshal(m.Native, &fields) != nil {
+		m.Native = nil
+		return m
+	}
+	for name, value := range fields {
+		if _, isText := value.(string); isText && name != "content" {
+			fields[name] = ""
+		} else {
+			delete(fields, name)
+		}
+	}
+	m.Native = encode(fields)
+	return m
 }
 
 // Request is a conversation to continue. Its parts are encoded already, so a long history costs
 // one copy and goes out byte for byte as it did before.
 type Request struct {
-	Messages []json.RawMessage
-	Tools    json.RawMessage // an array of definitions, or nil
-	// Progress, if set, gets the answer's text as it arrives; afresh at the start of each attempt's.
-	Progress func(text string, afresh bool)
+	Messages []json.RawMessage // the system prompt first
+	Tools    json.RawMessage   // an array of Chat Completions definitions, or nil
+	// Progress, if set, is told whenever more of the answer has arrived.
+	Progress func(sofar func() string)
+	// Side is set if the run can do without an answer. Its failure then lets no server rest.
+	Side bool
+	// Observe, if set, is told of each attempt.
+	Observe func(Attempt)
 }
 
-func (r Request) body(model string) []byte {
-	size := 256 + len(r.Tools)
+// Weight is how much of the window the request takes, in bytes of text.
+func (r Request) Weight() int {
+	weight := len(r.Tools)
 	for _, m := range r.Messages {
-		size += len(m) + 1
+		weight += Weight(m)
 	}
-	name, _ := json.Marshal(model)
-	body := append(append(make([]byte, 0, size), `{"model":`...), name...)
-	body = append(body, `,"stream":true,"stream_options":{"include_usage":true}`...)
-	if r.Tools != nil {
-		body = append(append(body, `,"parallel_tool_calls":true,"tools":`...), r.Tools...)
+	return weight
+}
+
+type definition struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+func (r Request) definitions() (all []definition) {
+	var wrapped []struct{ Function definition }
+	_ = json.Unmarshal(r.Tools, &wrapped) // Chela's own
+	for _, tool := range wrapped {
+		all = append(all, tool.Function)
 	}
-	body = append(body, `,"messages":[`...)
-	for i, m := range r.Messages {
+	return all
+}
+
+// decoded returns the messages, less what does not come from origin.
+func (r Request) decoded(origin string) (all []Message) {
+	for _, encoded := range r.Messages {
+		all = append(all, decodeFor(encoded, origin))
+	}
+	return all
+}
+
+func decodeFor(encoded json.RawMessage, origin string) Message {
+	m, _ := Decode(encoded) // it was encoded here
+	if m.Origin != origin {
+		return m.Plain()
+	}
+	return m
+}
+
+type object = map[string]any
+
+func encode(value any) json.RawMessage {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // strings, and JSON that was parsed before
+	return bytes.TrimSpace(encoded.Bytes())
+}
+
+// body puts the conversation last, so that each request is a prefix of the next.
+func body(settings object, name string, list []json.RawMessage) []byte {
+	head := encode(settings)
+	size := len(head) + len(name) + 8
+	for _, item := range list {
+		size += len(item) + 1
+	}
+	all := append(append(make([]byte, 0, size), head[:len(head)-1]...), `,"`+name+`":[`...)
+	for i, item := range list {
 		if i > 0 {
-			body = append(body, ',')
+			all = append(all, ',')
 		}
-		body = append(body, m...)
+		all = append(all, item...)
 	}
-	return append(body, "]}"...)
+	return append(all, "]}"...)
 }

@@ -3,15 +3,10 @@ package model
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"net/http"
 )
 
 // A picture costs about as many tokens as this many bytes of text, whatever its size.
 const pictureWeight = 4500
-
-// ErrPictures means that a request with pictures was refused, perhaps for them.
-var ErrPictures = errors.New("the model may not take pictures")
 
 var (
 	withParts   = []byte(`{"role":"user","content":[`)
@@ -78,12 +73,4 @@ func Weight(encoded json.RawMessage) int {
 	}
 	text := max(bytes.Index(encoded, picturePart), 0)
 	return text + pictureWeight*bytes.Count(encoded, picturePart) + (len(encoded)-text)/100
-}
-
-// mayRefusePictures goes by words too: llama.cpp refuses with 500, and OpenRouter with 404.
-func (e *exchange) mayRefusePictures() bool {
-	if e.status == http.StatusInternalServerError || e.status == http.StatusNotFound {
-		return bytes.Contains(bytes.ToLower(e.complaint), []byte("image"))
-	}
-	return e.status == http.StatusBadRequest || e.status == http.StatusRequestEntityTooLarge || e.status == http.StatusUnprocessableEntity
 }

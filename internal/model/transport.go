@@ -6,23 +6,35 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
 )
 
 const (
-	maxSilence     = 10 * time.Minute // a local model can read a long prompt for minutes
-	maxStreamBytes = 128 << 20        // framing is about 100 times the text
+	// A model may think, or read a long prompt, for minutes; once it writes it does not pause for long.
+	// Each stall doubles both, for a server that is only slow.
+	firstSilence   = 2 * time.Minute
+	laterSilence   = 30 * time.Second
+	maxDoublings   = 3
+	maxStreamBytes = 128 << 20 // framing is about 100 times the text
 	maxErrorBytes  = 64 << 10
 )
 
-var errStalled = errors.New("the server sent nothing for " + maxSilence.String())
+var errStalled = errors.New("the server has gone silent")
 
-// exchange carries what go-openai has no field for, into and out of one HTTP request.
+// exchange carries what go-openai has no field for, into and out of one HTTP request. The library
+// thus reads the event stream of all three APIs.
 type exchange struct {
-	body       []byte
+	url     string
+	header  http.Header
+	body    []byte
+	stalls  int
+	flowing bool // the answer's text has begun
+
 	status     int
 	retryAfter time.Duration
 	webPage    bool   // the response is HTML
@@ -33,6 +45,21 @@ type exchangeKey struct{}
 
 func (e *exchange) attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, exchangeKey{}, e)
+}
+
+func (e *exchange) patience() time.Duration {
+	if e.flowing {
+		return laterSilence << min(e.stalls, maxDoublings)
+	}
+	return firstSilence << min(e.stalls, maxDoublings)
+}
+
+// quiet stands in for an error that may repeat part of a key.
+func (e *exchange) quiet() error {
+	if e.status == http.StatusUnauthorized {
+		return errors.New("the key was refused")
+	}
+	return nil
 }
 
 // transport is go-openai's HTTP client.
@@ -52,13 +79,16 @@ func (t transport) Do(original *http.Request) (*http.Response, error) {
 	// The request outlives its caller briefly, for watched.Close.
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(caller))
 	body := &watched{
-		ctx:     ctx,
-		cancel:  cancel,
-		detach:  context.AfterFunc(caller, func() { cancel(context.Cause(caller)) }),
-		silence: time.AfterFunc(maxSilence, func() { cancel(errStalled) }),
-		left:    maxStreamBytes,
+		ctx:      ctx,
+		cancel:   cancel,
+		detach:   context.AfterFunc(caller, func() { cancel(context.Cause(caller)) }),
+		silence:  time.AfterFunc(exchange.patience(), func() { cancel(errStalled) }),
+		left:     maxStreamBytes,
+		exchange: exchange,
 	}
-	request := original.WithContext(ctx)
+	request := original.Clone(ctx)
+	maps.Copy(request.Header, exchange.header)
+	request.URL, _ = url.Parse(exchange.url) // config has checked it
 	request.ContentLength = int64(len(exchange.body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(exchange.body)), nil }
 	request.Body, _ = request.GetBody()
@@ -69,8 +99,10 @@ func (t transport) Do(original *http.Request) (*http.Response, error) {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	exchange.status = response.StatusCode
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		exchange.retryAfter = time.Duration(seconds) * time.Second
+	if seconds, err := strconv.ParseFloat(response.Header.Get("Retry-After"), 64); err == nil && seconds > 0 {
+		exchange.retryAfter = time.Duration(min(seconds, maxRest.Seconds()) * float64(time.Second))
+	} else if date, err := http.ParseTime(response.Header.Get("Retry-After")); err == nil {
+		exchange.retryAfter = max(time.Until(date), 0)
 	}
 	exchange.webPage = strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
 	body.source, response.Body = response.Body, body
@@ -84,17 +116,18 @@ func (t transport) Do(original *http.Request) (*http.Response, error) {
 
 // watched is a response body that fails when it stalls or does not end.
 type watched struct {
-	source  io.ReadCloser
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	detach  func() bool
-	silence *time.Timer
-	left    int
+	source   io.ReadCloser
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	detach   func() bool
+	silence  *time.Timer
+	left     int
+	exchange *exchange
 }
 
 func (w *watched) Read(p []byte) (int, error) {
+	w.silence.Reset(w.exchange.patience())
 	n, err := w.source.Read(p)
-	w.silence.Reset(maxSilence)
 	if w.left -= n; w.left < 0 {
 		return 0, errTooLarge
 	}

@@ -46,6 +46,32 @@ func (b Bucket) Range(tx *Tx, prefix, from []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Backward yields the entries with a prefix, which is a Key, from the last.
+func (b Bucket) Backward(tx *Tx, prefix []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		bucket := tx.Bucket([]byte(b))
+		if bucket == nil {
+			return
+		}
+		cursor := bucket.Cursor()
+		step := cursor.Prev
+		if after, _ := cursor.Seek(append(slices.Clone(prefix), 0xff)); after == nil {
+			step = cursor.Last
+		}
+		for key, value := step(); key != nil && bytes.HasPrefix(key, prefix) && yield(key, value); {
+			key, value = cursor.Prev()
+		}
+	}
+}
+
+// Has reports whether any key starts with prefix.
+func (b Bucket) Has(tx *Tx, prefix []byte) bool {
+	for range b.Range(tx, prefix, prefix) {
+		return true
+	}
+	return false
+}
+
 // Table is a bucket of JSON records.
 type Table[T any] Bucket
 
@@ -79,20 +105,13 @@ func (t Table[T]) List(tx *Tx, prefix []byte) ([]T, error) {
 	return records, nil
 }
 
-// Backward yields the records whose keys start with prefix, from the last. The prefix is a Key.
+// Backward yields the records whose keys start with prefix, from the last.
 func (t Table[T]) Backward(tx *Tx, prefix []byte) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		bucket := tx.Bucket([]byte(t))
-		if bucket == nil {
-			return
-		}
-		cursor := bucket.Cursor()
-		step := cursor.Prev
-		if after, _ := cursor.Seek(append(slices.Clone(prefix), 0xff)); after == nil {
-			step = cursor.Last
-		}
-		for key, value := step(); key != nil && bytes.HasPrefix(key, prefix) && yield(t.decode(value)); {
-			key, value = cursor.Prev()
+		for _, value := range Bucket(t).Backward(tx, prefix) {
+			if !yield(t.decode(value)) {
+				return
+			}
 		}
 	}
 }

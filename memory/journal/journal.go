@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode"
 
@@ -26,9 +27,14 @@ var (
 	// the model gets it. Opening a session thus copies its window and parses none of it.
 	// A capital initial marks a copy of an earlier entry, made when the window shrank.
 	entries = store.Bucket("journal")
+	prompts = store.Table[Prompt]("prompts")
 )
 
-const headerBytes = 9
+const (
+	headerBytes   = 9
+	summaryKind   = 'm' // in place of a role's initial
+	maxTitleBytes = 80
+)
 
 // head is where a lane's current session stands.
 type head struct {
@@ -36,6 +42,29 @@ type head struct {
 	Start   uint64     `json:"start"` // the first entry that the model still sees
 	Next    uint64     `json:"next"`
 	Heard   message.ID `json:"heard"` // the last inbox message that was entered
+	Title   string     `json:"title,omitempty"`
+	Updated time.Time  `json:"updated,omitzero"`
+	Notes   Notes      `json:"notes,omitzero"`
+}
+
+// Notes are what runs keep with a session.
+type Notes struct {
+	Folder  string     `json:"folder,omitempty"`  // where tools start, if not in the workspace
+	Entered []string   `json:"entered,omitempty"` // the folders that the window tells of
+	Density float64    `json:"density,omitempty"` // the tokens that a server counted, over the estimate
+	Told    message.ID `json:"told,omitempty"`    // the last message whose sender heard of an outage
+}
+
+// Prompt is a session's system prompt. It is kept so that it stays the same, byte for byte.
+type Prompt struct {
+	Written []Section `json:"written"`
+	Told    []Section `json:"told,omitempty"` // as the model knows it from later messages, if that differs
+}
+
+// Section is a part of a Prompt.
+type Section struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
 }
 
 type entry struct {
@@ -46,14 +75,34 @@ type entry struct {
 func (e entry) is(role model.Role) bool { return unicode.ToLower(rune(e.value[0])) == rune(role[0]) }
 func (e entry) encoded() []byte         { return e.value[headerBytes:] }
 
+func (e entry) isCopy() bool    { return unicode.IsUpper(rune(e.value[0])) }
+func (e entry) isSummary() bool { return unicode.ToLower(rune(e.value[0])) == summaryKind }
+
+// words returns what the entry says, and what it calls.
+func (e entry) words() string {
+	m, _ := model.Decode(e.encoded()) // it was encoded here
+	for _, call := range m.Calls {
+		m.Content += "\n" + call.Function.Name + " " + call.Function.Arguments
+	}
+	return m.Content
+}
+
+func newEntry(kind byte, m model.Message) entry {
+	return entry{value: append(binary.BigEndian.AppendUint64([]byte{kind}, uint64(time.Now().UnixMilli())), m.Encode()...)}
+}
+
 // Session is the part of a conversation that the model still sees. Additions are in memory
 // until its Changes are committed.
 type Session struct {
-	lane    string
-	head    head
-	window  []entry
-	unsaved []entry
-	calls   []model.Call // of the last appended message; their results take the numbers before head.Next
+	Notes Notes
+
+	prompt        Prompt
+	promptChanged bool
+	lane          string
+	head          head
+	window        []entry
+	unsaved       []entry
+	calls         []model.Call // of the last appended message; their results take the numbers before head.Next
 }
 
 // Open loads a lane's current session.
@@ -63,29 +112,39 @@ func Open(tx *store.Tx, lane message.Lane) (*Session, error) {
 	if s.head, err = heads.Get(tx, store.Key(s.lane)); err != nil {
 		return nil, err
 	}
+	if s.prompt, err = prompts.Get(tx, store.Key(s.lane, s.head.Session)); err != nil {
+		return nil, err
+	}
+	s.Notes = s.head.Notes
 	for key, value := range entries.Range(tx, store.Key(s.lane, s.head.Session), store.Key(s.lane, s.head.Session, s.head.Start)) {
 		s.window = append(s.window, entry{binary.BigEndian.Uint64(key[len(key)-8:]), slices.Clone(value)})
 	}
 	return s, s.closeOpenCalls()
 }
 
-// StartNew ends a lane's session. Its entries stay stored.
-func StartNew(tx *store.Tx, lane message.Lane) error {
-	key := store.Key(string(lane))
-	old, err := heads.Get(tx, key)
-	if err != nil {
-		return err
-	}
-	return heads.Put(tx, key, head{Session: old.Session + 1})
+// Clone returns a session that changes apart from s. Only one of the two may be saved.
+func (s *Session) Clone() *Session {
+	clone := *s
+	clone.window, clone.unsaved = slices.Clone(s.window), slices.Clone(s.unsaved)
+	return &clone
 }
+
+// Prompt returns the system prompt, which is empty in a new session.
+func (s *Session) Prompt() Prompt { return s.prompt }
+
+// SetPrompt replaces it.
+func (s *Session) SetPrompt(prompt Prompt) { s.prompt, s.promptChanged = prompt, true }
 
 // Heard reports whether the session already holds an inbox message.
 func (s *Session) Heard(id message.ID) bool { return id <= s.head.Heard }
 
 // Hear enters an inbox message as the given entry.
-func (s *Session) Hear(id message.ID, m model.Message) {
-	s.Append(m)
-	s.head.Heard = id
+func (s *Session) Hear(m message.Message, as model.Message) {
+	s.Append(as)
+	s.head.Heard, s.head.Updated = m.ID, time.Now()
+	if s.head.Title == "" {
+		s.head.Title = strings.Join(strings.Fields(message.Clip(cmp.Or(m.Text, m.Forwarded), maxTitleBytes)), " ")
+	}
 }
 
 // Append adds a message, and leaves a place after it for the result of each of its calls.
@@ -103,9 +162,15 @@ func (s *Session) Resolve(i int, result string) {
 // Changes hands over what was added, as a function that stores it. The session may be used
 // meanwhile; the functions must be committed in order.
 func (s *Session) Changes() func(*store.Tx) error {
-	lane, head, added := s.lane, s.head, s.unsaved
-	s.unsaved = nil
+	s.head.Notes = s.Notes
+	lane, head, added, prompt, promptChanged := s.lane, s.head, s.unsaved, s.prompt, s.promptChanged
+	s.unsaved, s.promptChanged = nil, false
 	return func(tx *store.Tx) error {
+		if promptChanged {
+			if err := prompts.Put(tx, store.Key(lane, head.Session), prompt); err != nil {
+				return err
+			}
+		}
 		for _, e := range added {
 			if err := entries.Write(tx, store.Key(lane, head.Session, e.seq), e.value); err != nil {
 				return err
@@ -138,8 +203,7 @@ func (s *Session) closeOpenCalls() error {
 }
 
 func (s *Session) put(seq uint64, m model.Message) {
-	header := binary.BigEndian.AppendUint64([]byte{m.Role[0]}, uint64(time.Now().UnixMilli()))
-	e := entry{seq, append(header, m.Encode()...)}
+	e := entry{seq, newEntry(m.Role[0], m).value}
 	i, _ := s.find(seq)
 	s.window = slices.Insert(s.window, i, e)
 	s.unsaved = append(s.unsaved, e)

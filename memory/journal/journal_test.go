@@ -23,8 +23,16 @@ func reopen(t testing.TB, db *store.DB, old *Session) *Session {
 	return s
 }
 
+// fitted compacts as a run does, with the longest summary that a model could give.
+func fitted(s *Session, budget int) []json.RawMessage {
+	if s.Size() > budget {
+		s.Compact(budget, false, func(_ string, _ []model.Message, limit int) string { return strings.Repeat("s", 2*limit) })
+	}
+	return s.Window()
+}
+
 func shown(t *testing.T, s *Session, budget int) (texts []string) {
-	for _, encoded := range s.Window(budget) {
+	for _, encoded := range fitted(s, budget) {
 		var m model.Message
 		testkit.Must(t, json.Unmarshal(encoded, &m))
 		texts = append(texts, m.CallID+m.Content)
@@ -43,7 +51,7 @@ func calling(ids ...string) model.Message {
 func TestACrashKeepsFinishedResultsAndMarksTheRestUnknown(t *testing.T) {
 	db := testkit.DB(t)
 	s := reopen(t, db, nil)
-	s.Hear(7, model.Message{Role: model.User, Content: "go"})
+	s.Hear(message.Message{ID: 7}, model.Message{Role: model.User, Content: "go"})
 	s.Append(calling("a", "b", "c"))
 	s.Resolve(1, " done")
 	want := []string{"go", "", "a" + Unknown, "b done", "c" + Unknown}
@@ -56,7 +64,7 @@ func TestACrashKeepsFinishedResultsAndMarksTheRestUnknown(t *testing.T) {
 }
 
 func turn(s *Session, i int) {
-	s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: fmt.Sprint("question ", i)})
+	s.Hear(message.Message{ID: message.ID(i + 1)}, model.Message{Role: model.User, Content: fmt.Sprint("question ", i)})
 	s.Append(calling("a"))
 	s.Resolve(0, strings.Repeat("x", 800))
 	s.Append(model.Message{Role: model.Assistant, Content: "answer"})
@@ -72,14 +80,14 @@ func TestTheWindowShrinksSeldomAndTheJournalKeepsAll(t *testing.T) {
 		if len(now) < len(before) || !slices.Equal(now[:len(before)], before) {
 			shrunk++
 		}
-		if s, before = reopen(t, db, s), now; !slices.Equal(shown(t, s, 20_000), now) || len(s.window) > 120 {
+		if s, before = reopen(t, db, s), now; !slices.Equal(shown(t, s, 20_000), now) || len(s.window) > 200 {
 			t.Fatalf("turn %d reopens differently, with %d entries", i, len(s.window))
 		}
 	}
 	testkit.Must(t, db.Update(func(tx *store.Tx) error {
 		originals := 0
 		for _, value := range entries.Range(tx, nil, nil) {
-			if value[0] >= 'a' && !strings.Contains(string(value), "left out") {
+			if value[0] >= 'a' && value[0] != summaryKind && !strings.Contains(string(value), "left out") {
 				originals++
 			}
 		}
@@ -106,7 +114,7 @@ func TestAnyConversationFits(t *testing.T) {
 		t.Helper()
 		var all []byte
 		open := 0
-		for _, encoded := range s.Window(budget) {
+		for _, encoded := range fitted(s, budget) {
 			var m model.Message
 			testkit.Must(t, json.Unmarshal(encoded, &m))
 			if (m.Role == model.Tool) != (open > 0) {
@@ -122,7 +130,7 @@ func TestAnyConversationFits(t *testing.T) {
 	}
 	var earlier []string
 	for i := range 60 {
-		s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: text("question", i)})
+		s.Hear(message.Message{ID: message.ID(i + 1)}, model.Message{Role: model.User, Content: text("question", i)})
 		earlier = append(earlier, fmt.Sprint("question", i))
 		check(earlier...)
 		for step := range []int{0, 2, 40}[random.IntN(3)] {
@@ -146,10 +154,10 @@ func BenchmarkOpenAfterTurns(b *testing.B) {
 			for i := range turns {
 				turn(s, i)
 			}
-			s.Window(100_000)
+			fitted(s, 100_000)
 			reopen(b, db, s)
 			for b.Loop() {
-				reopen(b, db, nil).Window(100_000)
+				fitted(reopen(b, db, nil), 100_000)
 			}
 		})
 	}
@@ -158,8 +166,8 @@ func BenchmarkOpenAfterTurns(b *testing.B) {
 func TestPicturesCountAsTheirTokensAndLeaveTheWindowFirst(t *testing.T) {
 	s := reopen(t, testkit.DB(t), nil)
 	for i := range 20 {
-		s.Hear(message.ID(i+1), model.Message{Role: model.User, Content: "look", Pictures: []string{strings.Repeat("A", 500_000)}})
-		window := s.Window(100_000)
+		s.Hear(message.Message{ID: message.ID(i + 1)}, model.Message{Role: model.User, Content: "look", Pictures: []string{strings.Repeat("A", 500_000)}})
+		window := fitted(s, 100_000)
 		if len(window) != 2*i+1 || !model.HasPictures(window[2*i]) || model.HasPictures(window[0]) != (i < 10) {
 			t.Fatalf("turn %d has %d entries", i, len(window))
 		}

@@ -3,9 +3,9 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/chela-assistant/chela/internal/model"
 )
@@ -13,80 +13,51 @@ import (
 // What stays of old tool output and arguments: enough to see what was done, and how it ended.
 const stubBytes = 300
 
-// Window returns the messages to show the model, within budget bytes. When it must shrink, it
-// goes down to half, so that each prompt is then a prefix of the next for a long while.
-func (s *Session) Window(budget int) []json.RawMessage {
-	if w := newWindow(s.window); w.size > budget {
-		w.shrink(budget)
-		s.replaceWindow(w.entries)
-	}
-	messages := make([]json.RawMessage, len(s.window))
-	for i, e := range s.window {
-		messages[i] = e.encoded()
-	}
-	return messages
-}
-
-// DropPictures takes every picture out of the window.
-func (s *Session) DropPictures() {
-	w := newWindow(s.window)
-	for i := range w.entries {
-		w.blind(i)
-	}
-	s.replaceWindow(w.entries)
-}
-
-// replaceWindow enters a shrunken window anew, unless it is just the end of the old one. The
-// originals stay as they are, and the window remains one run of entries.
-func (s *Session) replaceWindow(kept []entry) {
-	same := func(a, b entry) bool { return a.seq == b.seq && len(a.value) == len(b.value) }
-	if !slices.EqualFunc(kept, s.window[len(s.window)-len(kept):], same) {
-		for i, e := range kept {
-			kept[i] = entry{s.head.Next, slices.Clone(e.value)}
-			kept[i].value[0] = byte(unicode.ToUpper(rune(e.value[0])))
-			s.head.Next++
-		}
-		s.unsaved = append(s.unsaved, kept...)
-	}
-	s.window, s.head.Start = kept, kept[0].seq
-}
-
+// window is a session's entries while they are being made to fit.
 type window struct {
 	entries []entry
 	size    int
+	dropped []entry
 }
 
 func newWindow(entries []entry) *window {
-	w := &window{entries: slices.Clone(entries)}
-	for _, e := range entries {
-		w.size += model.Weight(e.encoded())
-	}
-	return w
+	return &window{entries: slices.Clone(entries), size: weight(entries)}
 }
 
-// shrink gives up what matters least first. The question at hand and the exchange before it always stay.
-func (w *window) shrink(budget int) {
-	over := func() bool { return w.size > budget/2 }
-	stubWork := func(end int) {
-		for i := 0; i < end && over(); i++ {
-			if w.entries[i].is(model.Tool) || w.startsStep(i) {
-				w.cut(i, stubBytes)
-			} else if i < w.last(w.startsTurn) {
-				w.blind(i)
-			}
+func weight(entries []entry) (size int) {
+	for _, e := range entries {
+		size += model.Weight(e.encoded())
+	}
+	return size
+}
+
+// stubOldWork cuts the tool calls, their output and the pictures of all turns before the one at hand.
+func (w *window) stubOldWork() {
+	for i := range w.last(w.startsTurn) {
+		if w.blind(i); w.entries[i].is(model.Tool) || w.startsStep(i) {
+			w.cut(i, stubBytes)
+		} else {
+			w.cut(i, math.MaxInt) // only its reasoning
 		}
 	}
+}
 
-	stubWork(w.last(w.startsTurn))
-	for over() {
+// shrink gives up what matters least first: as much as it takes to reach goal, and large entries
+// only to get under budget. The question at hand and the exchange before it always stay.
+func (w *window) shrink(budget, goal int) {
+	for w.size > goal {
 		second := w.next(0, w.startsTurn)
 		if second >= w.last(w.startsTurn) {
 			break
 		}
 		w.drop(0, second)
 	}
-	stubWork(w.newestStep())
-	for i := w.next(0, w.startsStep); i < w.newestStep() && over(); i = w.next(i-1, w.startsStep) {
+	for i, end := 0, w.newestStep(); i < end && w.size > goal; i++ {
+		if w.entries[i].is(model.Tool) || w.startsStep(i) {
+			w.cut(i, stubBytes)
+		}
+	}
+	for i := w.next(0, w.startsStep); i < w.newestStep() && w.size > goal; i = w.next(i-1, w.startsStep) {
 		w.drop(i, w.next(i, func(j int) bool { return !w.entries[j].is(model.Tool) }))
 	}
 	// Only large single entries are left. Those of the exchange before go first.
@@ -135,21 +106,22 @@ func (w *window) last(holds func(int) bool) int {
 }
 
 func (w *window) drop(from, to int) {
-	w.size -= newWindow(w.entries[from:to]).size
+	w.size, w.dropped = w.size-weight(w.entries[from:to]), append(w.dropped, w.entries[from:to]...)
 	w.entries = slices.Delete(w.entries, from, to)
 }
 
-// cut shortens each text in an entry to about limit bytes.
+// cut shortens each text in an entry to about limit bytes, and drops its reasoning.
 func (w *window) cut(i, limit int) {
 	old := w.entries[i]
 	var m model.Message
-	if len(old.encoded()) <= limit || json.Unmarshal(old.encoded(), &m) != nil {
+	if len(old.encoded()) <= min(limit, stubBytes) || json.Unmarshal(old.encoded(), &m) != nil {
 		return
 	}
-	m.Content, m.Reasoning = headAndTail(m.Content, limit), headAndTail(m.Reasoning, limit)
+	m = m.Thoughtless()
+	m.Content = headAndTail(m.Content, limit, old.seq)
 	for j, call := range m.Calls {
 		// Under a name of their own, so that a model that imitates them gets an error, not a cut file.
-		if short := headAndTail(call.Function.Arguments, limit); short != call.Function.Arguments {
+		if short := headAndTail(call.Function.Arguments, limit, old.seq); short != call.Function.Arguments {
 			arguments, _ := json.Marshal(map[string]string{"abridged": short})
 			m.Calls[j].Function.Arguments = string(arguments)
 		}
@@ -167,10 +139,10 @@ func (w *window) replace(i int, encoded []byte) {
 	}
 }
 
-func headAndTail(text string, limit int) string {
-	const note = "\n[%d bytes left out to fit the context window; if you need them, get them again in smaller pieces]\n"
-	if len(text) <= limit+2*len(note) { // which also leaves alone what was cut before
+func headAndTail(text string, limit int, seq uint64) string {
+	const note = "\n[%d bytes left out to fit the context window; the history tool has them, as id %d]\n"
+	if len(text)-2*len(note) <= limit { // which also leaves alone what was cut before
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit/2]+fmt.Sprintf(note, len(text)-limit)+text[len(text)-limit/2:], "")
+	return strings.ToValidUTF8(text[:limit/2]+fmt.Sprintf(note, len(text)-limit, seq)+text[len(text)-limit/2:], "")
 }

@@ -62,7 +62,7 @@ func TestOperations(t *testing.T) {
 		{Grep{Pattern: "two", IgnoreCase: true}, "a.txt:2:two\nsrc/deep/b.go:2:func Two()\n"},
 		{Grep{Pattern: `^包 \w+$`, Path: "src", Glob: "*.go"}, "src/deep/b.go:1:包 main\n"},
 		{Grep{Pattern: "^t", Path: "a.txt"}, "a.txt:2:two\na.txt:3:three\n"},
-		{Grep{Pattern: `one\stwo`}, "No matches."},
+		{Grep{Pattern: `one\stwo`}, noMatches},
 		{Grep{Pattern: "needle"}, "long:1:…" + long[:100] + "needle…\n"},
 		{Grep{Pattern: "^hi"}, "wide.txt:1:hi\n"},
 		{Write{Path: "/workspace/new/"}, "error: new/ is a folder"},

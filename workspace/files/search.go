@@ -20,6 +20,7 @@ import (
 const (
 	maxHits      = 10_000
 	maxLineShown = 400
+	noMatches    = "No matches. What .gitignore or .ignore names is searched only if it is the path."
 )
 
 // Glob lists the files whose paths match a pattern.
@@ -121,7 +122,7 @@ func grep(ctx context.Context, pattern *regexp.Regexp, path string, content []by
 	return ctx.Err()
 }
 
-// walk visits the files under root that match glob. A glob with no slash matches names at any depth.
+// walk visits the files under root that match glob, and that no rule below root ignores. A glob with no slash matches names at any depth.
 func walk(ctx context.Context, root, glob string, visit func(path string) error) error {
 	root = filepath.Clean(Local(root))
 	if glob != "" && !strings.Contains(glob, "/") {
@@ -134,16 +135,22 @@ func walk(ctx context.Context, root, glob string, visit func(path string) error)
 	if _, err := filepath.EvalSymlinks(root + "/"); err == nil {
 		root += "/" // follows a root that is a symlink to a folder
 	}
+	absolute, _ := filepath.Abs(root)
+	rules := map[string]ignores{filepath.Dir(absolute): inherited(absolute)} // by folder
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		place := filepath.Join(absolute, strings.TrimPrefix(path, root))
+		held := rules[filepath.Dir(place)]
+		ignored := err == nil && path != root && held.cover(place, entry.IsDir())
 		switch {
 		case err != nil && path == root:
 			return explain(root, err)
 		case err != nil || ctx.Err() != nil:
 			return ctx.Err() // an unreadable folder is passed over
-		case entry.IsDir() && path != root && (entry.Name() == ".git" || entry.Name() == StateDir):
+		case entry.IsDir() && path != root && (ignored || entry.Name() == ".git" || entry.Name() == StateDir):
 			return fs.SkipDir
 		case entry.IsDir():
-			return nil
+			rules[place] = held.with(place)
+		case ignored:
 		case glob == "" || doublestar.MatchUnvalidated(cleaned, strings.TrimPrefix(path, root)) || doublestar.MatchUnvalidated(cleaned, path):
 			return visit(path)
 		}
@@ -167,7 +174,7 @@ func (h *hits) add(format string, args ...any) error {
 
 func (h *hits) close(err error) error {
 	if err == nil && h.count == 0 {
-		fmt.Fprint(h.out, "No matches.")
+		fmt.Fprint(h.out, noMatches)
 	}
 	return err
 }

@@ -10,30 +10,44 @@ import (
 	"time"
 )
 
-// Request is a call of the model.
+// Request is a call of the model, in the form of Chat Completions whatever the dialect.
 type Request struct {
 	Model    string
 	Stream   bool
 	Messages []Message
-	Tools    []struct {
-		Function struct {
-			Name       string
-			Parameters struct{ Properties map[string]any }
-		}
-	}
-	Body []byte    `json:"-"`
-	At   time.Time `json:"-"`
+	Tools    []struct{ Function Function }
+	Body     []byte    `json:"-"`
+	At       time.Time `json:"-"`
+}
+
+// Function is a tool on offer.
+type Function struct {
+	Name       string
+	Parameters struct{ Properties map[string]any }
 }
 
 // Message is an entry of the history.
 type Message struct {
 	Role    string
 	Content json.RawMessage
-	CallID  string `json:"tool_call_id"`
-	Calls   []struct {
-		ID       string
-		Function struct{ Name, Arguments string }
-	} `json:"tool_calls"`
+	CallID  string     `json:"tool_call_id"`
+	Calls   []ToolCall `json:"tool_calls"`
+
+	Origin, Native   any                                      // Chela's own, which no server knows
+	Reasoning        *string                                  `json:"reasoning"`
+	ReasoningContent *string                                  `json:"reasoning_content"`
+	Details          []struct{ Type, Text, Signature string } `json:"reasoning_details"`
+}
+
+// ToolCall is a call in the history.
+type ToolCall struct {
+	ID       string
+	Function struct{ Name, Arguments string }
+	Extra    *struct {
+		Google struct {
+			Signature string `json:"thought_signature"`
+		}
+	} `json:"extra_content"`
 }
 
 // Text returns the content, which may be a string or a list of parts.

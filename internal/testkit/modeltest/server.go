@@ -1,11 +1,12 @@
-// Package modeltest is a local Chat Completions server whose answers come from a script. It
-// refuses the histories that real servers refuse.
+// Package modeltest is a local model server whose answers come from a script. It speaks one
+// provider's dialect, and refuses the requests that that provider refuses.
 package modeltest
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,6 +29,8 @@ type Script func(context.Context, Request) Reply
 type Reply struct {
 	Text  string
 	Calls []Call
+	// Tokens, if set, is the count of input tokens that the server reports. Half of them are cached.
+	Tokens int
 	// Raw, if set, writes the whole response instead.
 	Raw http.HandlerFunc
 }
@@ -61,6 +64,9 @@ type object = map[string]any
 // Server is the model.
 type Server struct {
 	URL string // ends in /v1
+	// Set these before the first request.
+	Dialect Dialect
+	Window  int // bytes in a request; 0 for any
 
 	script   Script
 	state    testkit.State
@@ -72,7 +78,9 @@ type Server struct {
 func Start(script Script) (*Server, func()) {
 	s := &Server{script: script}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", s.complete)
+	for _, path := range []string{chatPath, responsesPath, messagesPath} {
+		mux.HandleFunc("POST "+path, s.complete)
+	}
 	mux.HandleFunc("POST /v1/audio/transcriptions", transcribe)
 	listening := httptest.NewServer(mux)
 	s.URL = listening.URL + "/v1"
@@ -103,13 +111,24 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // the client died
 	}
-	if key := r.Header.Get("Authorization"); key != "Bearer "+Key {
+	if key := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key"); key != "Bearer "+Key && (key != Key || r.URL.Path != messagesPath) {
 		Fail(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key).Raw(w, r)
 		return
 	}
-	request := Request{Body: body, At: time.Now()}
-	if err = json.Unmarshal(body, &request); err == nil {
-		err = request.validate()
+	request, write := Request{Body: body, At: time.Now()}, s.writeChat
+	switch {
+	case (r.URL.Path == messagesPath) != (s.Dialect == Anthropic) || r.URL.Path == responsesPath && s.Dialect != Reasoning:
+		http.NotFound(w, r)
+		return
+	case r.URL.Path == messagesPath:
+		err, write = request.readMessages(r.Header), writeMessages
+	case r.URL.Path == responsesPath:
+		err, write = request.readResponses(), writeResponses
+	default:
+		err = request.readChat(s.Dialect)
+	}
+	if err = cmp.Or(err, request.validate()); err == nil && s.Window > 0 && len(body) > s.Window {
+		err = errors.New(cmp.Or(tooLong[s.Dialect], tooLong[OpenAI]))
 	}
 	s.state.Lock()
 	if err != nil {
@@ -125,8 +144,20 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 	} else if reply := s.script(r.Context(), request); reply.Raw != nil {
 		reply.Raw(w, r)
 	} else {
-		reply.write(w, request.Stream)
+		if w.Header().Set("Content-Type", "text/event-stream"); !request.Stream && r.URL.Path == chatPath {
+			w.Header().Set("Content-Type", "application/json")
+		}
+		reply.Tokens = cmp.Or(reply.Tokens, 10)
+		write(w, request, reply)
 	}
+}
+
+// TakeRefused returns what Refused does, and forgets it.
+func (s *Server) TakeRefused() (refused []error) {
+	s.state.Lock()
+	defer s.state.Unlock()
+	refused, s.refused = s.refused, nil
+	return refused
 }
 
 // transcribe hears the text that follows an Ogg file's first four bytes. Like the real endpoint it
@@ -140,46 +171,24 @@ func transcribe(w http.ResponseWriter, r *http.Request) {
 	chattest.Respond(w, http.StatusOK, object{"text": strings.TrimPrefix(string(files[0].Content), "OggS")})
 }
 
-// write streams text and arguments in two pieces each, as a client must expect.
-func (r Reply) write(w http.ResponseWriter, stream bool) {
-	finish, calls := "stop", []object(nil)
-	first, second := halves(r.Text)
-	deltas := []object{{"role": "assistant", "content": first}, {"content": second}}
-	for i, call := range r.Calls {
-		arguments, ok := call.Arguments.(string)
-		if !ok {
-			encoded, _ := json.Marshal(call.Arguments)
-			arguments = string(encoded)
-		}
-		id := "call_" + rand.Text()
-		first, second := halves(arguments)
-		finish, calls = "tool_calls", append(calls, object{"id": id, "type": "function", "function": object{"name": call.Name, "arguments": arguments}})
-		deltas = append(deltas,
-			object{"tool_calls": []object{{"index": i, "id": id, "type": "function", "function": object{"name": call.Name, "arguments": first}}}},
-			object{"tool_calls": []object{{"index": i, "function": object{"arguments": second}}}})
+func (c Call) arguments() string {
+	if text, ok := c.Arguments.(string); ok {
+		return text
 	}
-	envelope := func(kind string, choices ...object) []byte {
-		body := object{"id": "chatcmpl-1", "object": kind, "model": "scripted", "choices": append([]object{}, choices...)}
-		if !stream || choices == nil {
-			body["usage"] = object{"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
-		}
-		encoded, _ := json.Marshal(body)
-		return encoded
-	}
-	if !stream {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(envelope("chat.completion", object{"index": 0, "finish_reason": finish, "message": object{"role": "assistant", "content": r.Text, "tool_calls": calls}}))
-		return
-	}
-	const kind = "chat.completion.chunk"
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, delta := range deltas {
-		fmt.Fprintf(w, "data: %s\n\n", envelope(kind, object{"index": 0, "delta": delta}))
-	}
-	fmt.Fprintf(w, "data: %s\n\ndata: %s\n\ndata: [DONE]\n\n", envelope(kind, object{"index": 0, "delta": object{}, "finish_reason": finish}), envelope(kind))
+	encoded, _ := json.Marshal(c.Arguments)
+	return string(encoded)
 }
 
-func halves(text string) (first, second string) {
+// halves is for streaming text in pieces, as a client must expect.
+func halves(text string) []string {
 	runes := []rune(text)
-	return string(runes[:len(runes)/2]), string(runes[len(runes)/2:])
+	return []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+}
+
+func send(w io.Writer, event object) {
+	encoded, _ := json.Marshal(event)
+	if kind, named := event["type"]; named {
+		fmt.Fprintf(w, "event: %s\n", kind)
+	}
+	fmt.Fprintf(w, "data: %s\n\n", encoded)
 }

@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/model"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/internal/trace"
+)
+
+const (
+	maxShrinks  = 4 // after a server has called a request too long
+	maxBroken   = 9 // answers in one run that break off, each of which is paid for
+	silenceSeen = 7 * time.Second
+	outageCheck = 500 * time.Millisecond // a resting server is not asked; this is for new messages and /model
+)
+
+// ask gets the model's next message, making room for it first if need be.
+func (r *run) ask(work context.Context) (model.Message, error) {
+	capped, err := store.Read(r.DB, func(tx *store.Tx) (string, error) {
+		if err := r.chooseModel(tx); err != nil {
+			return "", err
+		}
+		return r.Books.Exceeded(tx, r.spent)
+	})
+	if err != nil || capped != "" {
+		return model.Message{}, errors.Join(err, sentence(capped))
+	}
+
+	if outage := r.Model.Resting(r.modelName); outage != nil {
+		return model.Message{}, outage
+	}
+
+	before, unsummarised := r.session, false
+	for budget, shrinks := r.budget(), 0; ; shrinks++ {
+		if r.crowded || r.session.Size() > budget {
+			r.session = r.session.Clone()
+			_, rough := r.compact(work, budget, r.crowded)
+			r.crowded, unsummarised = false, unsummarised || rough
+		}
+		reply, err := r.complete(work)
+		switch {
+		case model.Is(err, model.TooLong) && shrinks < maxShrinks:
+			budget = max(r.session.Size()*3/4, leastBudget)
+			continue
+		case model.Is(err, model.TooLong), unsummarised && err != nil:
+			r.session = before // nothing was gained, or a better summary can be had later
+		}
+		if r.broken >= maxBroken && err != nil {
+			err = sentence("The model's answer keeps breaking off: ask again later, or for less at a time.")
+		}
+		return reply, err
+	}
+}
+
+// complete calls the model. Pictures leave the session only once it has answered without them.
+func (r *run) complete(work context.Context) (model.Message, error) {
+	silence := time.AfterFunc(silenceSeen, func() { r.show("The model has not answered yet. Your message is kept.") })
+	defer silence.Stop()
+	request := model.Request{
+		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe,
+		Progress: func(sofar func() string) {
+			silence.Stop()
+			r.turn.Progress(sofar)
+		},
+	}
+	reply, err := r.Model.Complete(work, request, r.modelName)
+	if model.Is(err, model.Pictures) {
+		for i, m := range request.Messages {
+			request.Messages[i] = model.WithoutPictures(m)
+		}
+		if reply, err = r.Model.Complete(work, request, r.modelName); err == nil {
+			r.session.DropPictures()
+			r.regret("The model refused the pictures, so I went on without seeing them.")
+		}
+	}
+	if r.regret(reply.Caveat); err == nil {
+		r.session.Notes.Density = min(max(float64(reply.Usage.Input*bytesPerToken)/float64(request.Weight()), 1), maxDensity)
+	}
+	return reply.Message, err
+}
+
+// observe enters an attempt in the trace and the books.
+func (r *run) observe(attempt model.Attempt) {
+	event := trace.Event{Stage: trace.Model, Took: attempt.Took, Detail: attempt.Model, Usage: attempt.Usage}
+	if event.Failed = attempt.Err != nil; event.Failed {
+		event.Detail += ": " + attempt.Err.Error()
+	}
+	if !r.waiting || !event.Failed { // a long outage is one line
+		r.trace(r.turn.First.ID, event)
+	}
+	if attempt.Usage.Calls > 0 {
+		r.spent = r.spent.Plus(attempt.Usage)
+		r.riding = append(r.riding, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage) })
+	}
+	if model.Is(attempt.Err, model.Outage) && attempt.Usage.Output > 0 {
+		r.broken++
+	}
+	r.waiting = r.waiting && event.Failed
+}
+
+// waitOut tells of an outage, once for each message, and pauses without holding up other runs.
+func (r *run) waitOut(ctx context.Context, outage error) error {
+	r.waiting = true
+	r.show("")
+	if untold := r.turn.TakenAfter(r.session.Notes.Told); len(untold) > 0 {
+		r.session.Notes.Told = untold[len(untold)-1].ID
+		notice := message.Failure(outage.Error() + " Your message is kept, and I will answer it when the model is back; /stop cancels it.")
+		if err := r.commit(ctx, r.session.Changes(), func(tx *store.Tx) error { return r.turn.Tell(tx, untold, notice) }); err != nil {
+			return err
+		}
+	}
+	return r.turn.Pause(ctx, outageCheck)
+}
+
+// sentence is an error that is fit to show in a chat as it is.
+func sentence(text string) error {
+	if text == "" {
+		return nil
+	}
+	return &model.Failure{Sentence: text}
+}

@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/people"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/journal"
+	"github.com/chela-assistant/chela/workspace"
+)
+
+const (
+	// A token is about three bytes of Chinese or four of English. Digits and hashes take up to
+	// maxDensity times as many, which the server's counts reveal.
+	bytesPerToken = 3
+	maxDensity    = 2.5
+	leastBudget   = 1000
+)
+
+// choices holds the model that /model chose for a lane.
+var choices = store.Table[string]("models")
+
+// conversation is a lane's session, with all that shapes a request in it.
+type conversation struct {
+	*Agent
+	person    people.Person
+	group     *message.Group
+	lane      message.Lane
+	session   *journal.Session
+	tools     *tools.Set
+	workspace workspace.Dir
+	modelName string
+	window    int // tokens
+}
+
+func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Message) (c *conversation, err error) {
+	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools}
+	c.workspace = workspace.Dir(filepath.Join(a.Home.Workspaces(), m.Workspace()))
+	if person.Role == people.Collaborator {
+		c.tools = &tools.Set{}
+	}
+	if c.session, err = journal.Open(tx, c.lane); err != nil {
+		return nil, err
+	}
+	return c, c.chooseModel(tx)
+}
+
+func (c *conversation) chooseModel(tx *store.Tx) error {
+	chosen, err := choices.Get(tx, store.Key(string(c.lane)))
+	c.modelName = cmp.Or(chosen, c.Config.Model.Name)
+	settings, _ := c.Config.ModelNamed(c.modelName)
+	c.window = settings.ContextWindow
+	return err
+}
+
+// budget is the bytes that history may take. A quarter of the window is left for the answer.
+func (c *conversation) budget() int {
+	room := float64(c.window*bytesPerToken*3/4) / max(c.session.Notes.Density, 1)
+	return max(int(room)-len(c.system())-len(c.tools.Definitions), leastBudget)
+}

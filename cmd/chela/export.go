@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chela-assistant/chela/channels/terminal"
+	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/config"
+	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/people"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/journal"
+)
+
+const everyLane = "all"
+
+func exportCommand() *cobra.Command {
+	sessions := &cobra.Command{Use: "sessions [FILE]", Short: "Write your conversations as JSON Lines, to a new file or standard output", Args: cobra.MaximumNArgs(1)}
+	all := sessions.Flags().Bool(everyLane, false, "also everyone else's, and the groups'")
+	sessions.RunE = func(c *cobra.Command, args []string) (err error) {
+		file, scope := os.Stdout, ""
+		if *all {
+			scope = everyLane
+		}
+		if len(args) == 1 {
+			if file, err = os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+				return fmt.Errorf("%w: name a new file in a folder that exists", err)
+			}
+			defer func() {
+				if err = errors.Join(err, file.Close()); err != nil {
+					_ = os.Remove(args[0])
+				}
+			}()
+		}
+		out := bufio.NewWriter(file)
+		return errors.Join(export(c.Context(), scope, func(line json.RawMessage) error {
+			_, err := out.Write(append(line, '\n'))
+			return err
+		}), out.Flush())
+	}
+	export := &cobra.Command{Use: "export", Short: "Write out what Chela keeps", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
+	export.AddCommand(sessions)
+	return export
+}
+
+// export asks the daemon, which holds the database, or with none running reads that itself.
+func export(ctx context.Context, scope string, emit func(json.RawMessage) error) error {
+	home, err := config.FindHome()
+	if err != nil {
+		return err
+	}
+	if err := terminal.Fetch(ctx, home.Socket(), scope, emit); !errors.Is(err, terminal.ErrNoDaemon) {
+		return err
+	}
+	settings, err := config.Load(home)
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(home.Database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return exporter(db, people.NewDirectory(settings.People).Owner())(scope, emit)
+}
+
+func exporter(db *store.DB, owner people.Person) terminal.Stream {
+	return func(scope string, emit func(json.RawMessage) error) error {
+		return journal.Export(db, func(lane message.Lane) bool {
+			return strings.TrimSpace(scope) == everyLane || lane == inbox.LaneOf(owner.Name)
+		}, emit)
+	}
+}

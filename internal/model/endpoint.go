@@ -1,0 +1,197 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"log/slog"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/chela-assistant/chela/internal/config"
+)
+
+// Ollama cuts a prompt without a word, but none of fewer bytes than this.
+const ollamaLeast = 16 << 10
+
+// apis are the ways to talk to a model.
+var apis = map[string]struct {
+	path   string
+	body   func(Request, style) []byte
+	reader func() reader
+}{
+	config.Chat:      {"/chat/completions", chatBody, newChatReader},
+	config.Responses: {"/responses", responsesBody, func() reader { return &responsesReader{} }},
+	config.Messages:  {"/messages", anthropicBody, func() reader { return &anthropicReader{} }},
+}
+
+// style is how a server wants its requests. What its name and address do not tell, its refusals do.
+type style struct {
+	config.Model
+	origin          string // whose reasoning it gets back; nobody's if empty
+	needsReasoning  bool   // on every reply, as DeepSeek does
+	needsSignatures bool   // on every step, as Gemini does
+	lean            bool   // it knows no optional fields
+	stalls          int
+}
+
+// endpoint is one model on one server.
+type endpoint struct {
+	config.Model
+	table  string // in config.toml
+	openai *openai.Client
+
+	mu       sync.Mutex
+	style    style
+	failures int // in a row
+	problem  error
+	resting  time.Time // until then, problem is the answer
+}
+
+// Attempt is one request to a server.
+type Attempt struct {
+	Model string
+	Took  time.Duration
+	Usage Usage // zero if the server did no work
+	Err   error
+}
+
+func newEndpoint(settings config.Model, table string, client openai.HTTPDoer) *endpoint {
+	options := openai.DefaultConfig(settings.APIKey)
+	options.BaseURL, options.HTTPClient = settings.BaseURL, client
+	options.EmptyMessagesLimit = math.MaxUint32 // keep-alive comments are not a fault
+	if settings.Price == nil {
+		settings.Price = listPrice(settings.Name)
+	}
+	s := style{Model: settings, needsReasoning: mentions(settings.BaseURL, "deepseek") || strings.HasPrefix(settings.Name, "deepseek-")}
+	s.needsSignatures = strings.HasPrefix(strings.TrimPrefix(settings.Name, "models/"), "gemini-")
+	if s.API == config.Auto {
+		if s.API = config.Chat; mentions(s.BaseURL, "//api.anthropic.com") || strings.HasPrefix(s.APIKey, "sk-ant-") {
+			s.API = config.Messages
+		}
+	}
+	return &endpoint{Model: settings, table: table, openai: openai.NewClientWithConfig(options), style: s}
+}
+
+// try makes one attempt, and more only while the server says how to put the request.
+func (e *endpoint) try(ctx context.Context, request Request) (reply Reply, retryAfter time.Duration, err error) {
+	for forgetful := false; ; {
+		e.mu.Lock()
+		s := e.style
+		e.mu.Unlock()
+		origin := fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(s.BaseURL+" "+s.API+" "+s.Name)))
+		if !forgetful {
+			s.origin = origin
+		}
+		started, d, r := time.Now(), &draft{}, apis[s.API].reader()
+		x := &exchange{url: s.BaseURL + apis[s.API].path, body: apis[s.API].body(request, s), stalls: s.stalls}
+		if s.API == config.Messages {
+			x.header = http.Header{"X-Api-Key": {s.APIKey}, "Anthropic-Version": {"2023-06-01"}, "Authorization": nil}
+		}
+		if err = e.stream(ctx, x, d, r, request.Progress); err == nil {
+			reply.Message, err = d.message(origin, r)
+		}
+		e.account(request, d, &reply)
+		if err != nil && ctx.Err() == nil {
+			slog.Warn("a model call failed", "model", e.Name, "status", x.status, "error", fmt.Sprintf("%.500v", cmp.Or(x.quiet(), err)))
+		}
+		cause := err
+		if ctx.Err() != nil && err != nil {
+			err = context.Cause(ctx)
+		} else if err != nil {
+			err = e.diagnose(err, x, slices.ContainsFunc(request.Messages, HasPictures))
+		}
+		if request.Observe != nil {
+			request.Observe(Attempt{e.Name, time.Since(started), reply.Usage, err})
+		}
+		if err == nil || ctx.Err() != nil {
+			return reply, 0, err
+		} else if e.adapt(s, cause, x) {
+			continue
+		}
+		// A signature may be bound to a history that compaction has changed. All servers do without.
+		if forgetful || x.status != http.StatusBadRequest || !mentions(string(x.complaint), "signature", "encrypted", "reasoning", "thinking") {
+			return reply, x.retryAfter, err
+		}
+		forgetful = true
+	}
+}
+
+func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, progress func(func() string)) error {
+	stream, err := e.openai.CreateChatCompletionStream(x.attach(ctx), openai.ChatCompletionRequest{})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for {
+		event, err := stream.RecvRaw()
+		shown := d.content.Len()
+		if err == nil {
+			err = r.add(d, event)
+		}
+		refusal, refused := errors.AsType[*openai.APIError](err)
+		said, complained := errors.AsType[complaint](err)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case refused:
+			x.complaint = encode(object{"error": refusal})
+		case complained:
+			x.complaint = said
+		case d.size > maxReplyBytes || len(d.calls) > maxCalls:
+			return errTooLarge
+		case d.content.Len() > shown:
+			if written := d.content.String(); progress != nil {
+				progress(func() string { return spoken(written) })
+			}
+			x.flowing = true
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// account estimates what a server that did some work did not report.
+func (e *endpoint) account(request Request, d *draft, reply *Reply) {
+	weight := int64(request.Weight())
+	if d.usage.Input == 0 && d.size == 0 && d.finish == "" {
+		reply.Usage = Usage{}
+		return
+	} else if d.usage.Input == 0 {
+		d.usage.Input, d.usage.Output = weight/4, int64(d.size/4)
+	} else if d.ollama && d.usage.Input < weight/8 && weight > ollamaLeast {
+		reply.Caveat = fmt.Sprintf("Ollama read only %d tokens of this conversation: raise OLLAMA_CONTEXT_LENGTH to %s.context_window, or lower that.", d.usage.Input, e.table)
+	}
+	reply.Usage = d.usage.settled(e.Price)
+}
+
+// adapt learns from a failed request in one style, and reports whether the next will differ.
+func (e *endpoint) adapt(tried style, err error, x *exchange) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s, said := &e.style, string(x.complaint)
+	switch {
+	case errors.Is(err, errStalled):
+		s.stalls = tried.stalls + 1
+	case x.status != http.StatusBadRequest && x.status != http.StatusNotFound && x.status != http.StatusUnprocessableEntity:
+	case mentions(said, "v1/responses", "responses api") && e.API == config.Auto && s.API == config.Chat:
+		s.API = config.Responses
+	case mentions(said, "thought_signature", "thought signature"):
+		s.needsSignatures = true
+	case mentions(said, "reasoning_content"):
+		s.needsReasoning = s.needsReasoning && !mentions(said, "unsupported", "unknown", "extra") || !tried.needsReasoning && mentions(said, "missing", "must", "required")
+	case mentions(said, "stream_options", "parallel_tool_calls"):
+		s.lean = true
+	}
+	return s.API != tried.API || s.needsSignatures != tried.needsSignatures || s.needsReasoning && !tried.needsReasoning || s.lean != tried.lean
+}
