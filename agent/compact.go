@@ -73,11 +73,10 @@ func (r *run) summarise(work context.Context, summary string, lines []string, li
 
 func transcript(messages []model.Message) (lines []string) {
 	for _, m := range messages {
-		line := string(m.Role) + ": " + m.Content
+		lines = append(lines, string(m.Role)+": "+m.Content)
 		for _, call := range m.Calls {
-			line += "\n[calls " + call.Function.Name + " " + call.Function.Arguments + "]"
+			lines = append(lines, "[calls "+call.Function.Name+" "+call.Function.Arguments+"]")
 		}
-		lines = append(lines, line)
 	}
 	return lines
 }

@@ -57,14 +57,14 @@ func TestAGreetingIsSmall(t *testing.T) {
 func TestWhatChangesRidesOnTheNewestMessage(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, obey)
-	d.writeWorkspaceFile("ada", "SOUL.md", "\ufeffBe a crab.\r\n")
-	d.writeWorkspaceFile("ada", "claude.md", "Use tabs."+strings.Repeat(" And more.", 10_000))
+	d.writeOwnersFile("SOUL.md", "\ufeffBe a crab.\r\n")
+	d.writeOwnersFile("claude.md", "Use tabs."+strings.Repeat(" And more.", 10_000))
 	contains(t, d.start().ask("/rule add Never say sorry."), "Pinned as rule 1")
 	d.ask("one")
 	contains(t, d.lastRequest().Messages[0].Text(), "SOUL.md\nBe a crab.\n", "claude.md\nUse tabs.", "Cut here for room", "- Never say sorry.")
 
 	d.ask("／rule　添加　用中文回答\n第二行")
-	d.writeWorkspaceFile("ada", "AGENTS.md", "Use spaces.")
+	d.writeOwnersFile("AGENTS.md", "Use spaces.")
 	d.stop(syscall.SIGTERM)
 	d.start().ask("two")
 	contains(t, d.lastRequest().Last().Text(), "- 用中文回答\n  第二行", "AGENTS.md\nUse spaces.")

@@ -257,8 +257,8 @@ func (d *daemon) workspaceFile(person, name string) string {
 	return string(content)
 }
 
-func (d *daemon) writeWorkspaceFile(person, name, content string) {
-	path := filepath.Join(d.home, "workspaces", person, name)
+func (d *daemon) writeOwnersFile(name, content string) {
+	path := filepath.Join(d.home, "workspaces/ada", name)
 	testkit.Must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
 }
 

@@ -49,7 +49,6 @@ func TestLiveModel(t *testing.T) {
 // new rule and a restart.
 func TestLiveCache(t *testing.T) {
 	d := live(t)
-	d.writeWorkspaceFile("ada", "AGENTS.md", strings.Repeat("Keep answers to one short sentence, and use no tool unless asked to. ", 20))
 	for i, country := range []string{"France", "Japan", "Peru", "Kenya", "Norway", "Nepal"} {
 		switch i {
 		case 2:

@@ -49,7 +49,7 @@ func TestLongWorkShowsInOneMessageThatIsThenRemoved(t *testing.T) {
 	onEach(t, dictate(allow), func(t *testing.T, p on) {
 		direct := p.online().tell(owner, p.Name()).Chat
 		p.awaitProgress("Step 1: shell until [ -e go ]")
-		p.writeWorkspaceFile("ada", "go", "")
+		p.writeOwnersFile("go", "")
 		p.awaitProgress("Half @everyone")
 		close(allow[p.Name()])
 		equal(t, p.hear(direct).Text, "Half @everyone done")
@@ -66,7 +66,7 @@ func TestACrashLeavesNoPlaceholder(t *testing.T) {
 		if p.Name() == "telegram" {
 			p.tell(owner, "wait")
 			p.awaitProgress("until")
-			p.writeWorkspaceFile("ada", "go", "")
+			p.writeOwnersFile("go", "")
 			p.awaitProgress("Half")
 		} else { // history shows even one whose send was never answered
 			p.once(chattest.Hung)

@@ -164,12 +164,13 @@ func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, 
 // account estimates what a server that did some work did not report.
 func (e *endpoint) account(request Request, d *draft, reply *Reply) {
 	weight := int64(request.Weight())
-	if d.usage.Input == 0 && d.size == 0 && d.finish == "" {
+	switch {
+	case d.usage.Input == 0 && d.size == 0 && d.finish == "":
 		reply.Usage = Usage{}
 		return
-	} else if d.usage.Input == 0 {
+	case d.usage.Input == 0:
 		d.usage.Input, d.usage.Output = weight/4, int64(d.size/4)
-	} else if d.ollama && d.usage.Input < weight/8 && weight > ollamaLeast {
+	case d.ollama && d.usage.Input < weight/8 && weight > ollamaLeast:
 		reply.Caveat = fmt.Sprintf("Ollama read only %d tokens of this conversation: raise OLLAMA_CONTEXT_LENGTH to %s.context_window, or lower that.", d.usage.Input, e.table)
 	}
 	reply.Usage = d.usage.settled(e.Price)

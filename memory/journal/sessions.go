@@ -43,8 +43,8 @@ func List(tx *store.Tx, lane message.Lane) ([]Info, error) {
 func StartNew(tx *store.Tx, lane message.Lane) error {
 	current, err := heads.Get(tx, store.Key(string(lane)))
 	next := current.Session + 1
-	for last := range shelved.Backward(tx, store.Key(string(lane))) {
-		next = max(next, last.Session+1)
+	for last, failure := range shelved.Backward(tx, store.Key(string(lane))) {
+		next, err = max(next, last.Session+1), errors.Join(err, failure)
 		break
 	}
 	if err != nil || current.Next == 0 {
