@@ -14,7 +14,7 @@ import (
 
 const (
 	maxShrinks  = 4 // after a server has called a request too long
-	maxBroken   = 9 // answers in one run that break off, each of which is paid for
+	maxBroken   = 9 // failures in one run that the request itself may cause
 	silenceSeen = 7 * time.Second
 	outageCheck = 500 * time.Millisecond // a resting server is not asked; this is for new messages and /model
 )
@@ -35,6 +35,8 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 		return model.Message{}, outage
 	}
 
+	silence := time.AfterFunc(silenceSeen, func() { r.show("The model has not answered yet. Your message is kept.") })
+	defer silence.Stop()
 	before, unsummarised := r.session, false
 	for budget, shrinks := r.budget(), 0; ; shrinks++ {
 		if r.crowded || r.session.Size() > budget {
@@ -42,7 +44,7 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 			_, rough := r.compact(work, budget, r.crowded)
 			r.crowded, unsummarised = false, unsummarised || rough
 		}
-		reply, err := r.complete(work)
+		reply, err := r.complete(work, silence)
 		switch {
 		case model.Is(err, model.TooLong) && shrinks < maxShrinks:
 			budget = max(r.session.Size()*3/4, leastBudget)
@@ -51,16 +53,14 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 			r.session = before // nothing was gained, or a better summary can be had later
 		}
 		if r.broken >= maxBroken && err != nil {
-			err = sentence("The model's answer keeps breaking off: ask again later, or for less at a time.")
+			err = sentence("The model keeps failing on this request: ask again later, or for less at a time.")
 		}
 		return reply, err
 	}
 }
 
 // complete calls the model. Pictures leave the session only once it has answered without them.
-func (r *run) complete(work context.Context) (model.Message, error) {
-	silence := time.AfterFunc(silenceSeen, func() { r.show("The model has not answered yet. Your message is kept.") })
-	defer silence.Stop()
+func (r *run) complete(work context.Context, silence *time.Timer) (model.Message, error) {
 	request := model.Request{
 		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe,
 		Progress: func(sofar func() string) {
@@ -74,9 +74,12 @@ func (r *run) complete(work context.Context) (model.Message, error) {
 			request.Messages[i] = model.WithoutPictures(m)
 		}
 		if reply, err = r.Model.Complete(work, request, r.modelName); err == nil {
-			r.session.DropPictures()
+			r.session.Amend(model.Message.Blind)
 			r.regret("The model refused the pictures, so I went on without seeing them.")
 		}
+	}
+	if reply.Forgetful {
+		r.session.Amend(model.Message.Plain)
 	}
 	if r.regret(reply.Caveat); err == nil {
 		r.session.Notes.Density = min(max(float64(reply.Usage.Input*bytesPerToken)/float64(request.Weight()), 1), maxDensity)
@@ -95,9 +98,10 @@ func (r *run) observe(attempt model.Attempt) {
 	}
 	if attempt.Usage.Calls > 0 {
 		r.spent = r.spent.Plus(attempt.Usage)
-		r.riding = append(r.riding, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage) })
+		spent := r.spent
+		r.riding = append(r.riding, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage, spent) })
 	}
-	if model.Is(attempt.Err, model.Outage) && attempt.Usage.Output > 0 {
+	if attempt.Suspect {
 		r.broken++
 	}
 	r.waiting = r.waiting && event.Failed
@@ -111,6 +115,10 @@ func (r *run) waitOut(ctx context.Context, outage error) error {
 		r.session.Notes.Told = untold[len(untold)-1].ID
 		notice := message.Failure(outage.Error() + " Your message is kept, and I will answer it when the model is back; /stop cancels it.")
 		if err := r.commit(ctx, r.session.Changes(), func(tx *store.Tx) error { return r.turn.Tell(tx, untold, notice) }); err != nil {
+			return err
+		}
+	} else if len(r.riding) > 0 { // charges, which the day's cap must see
+		if err := r.commit(ctx); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,7 @@ Write in the conversation's language, as short lines, in at most %d words or Chi
 // compact makes room, and starts the prompt afresh. If no model can summarise, the result is rough.
 func (r *run) compact(work context.Context, budget int, thorough bool) (changed, rough bool) {
 	started, before := time.Now(), r.session.Size()
+	r.write(r.known()) // first, so that no rule enters a summary, from which it could not be removed
 	changed = r.session.Compact(budget, thorough, func(earlier string, dropped []model.Message, limit int) string {
 		r.show("Summarising the conversation so far")
 		summary, err := r.summarise(work, earlier, transcript(dropped), limit)
@@ -35,7 +36,7 @@ func (r *run) compact(work context.Context, budget int, thorough bool) (changed,
 		return summary
 	})
 	if changed {
-		r.restate()
+		r.restate(work)
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Compacted, Took: time.Since(started), Detail: r.shrinkage(before), Failed: rough})
 	}
 	return changed, rough

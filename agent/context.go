@@ -37,7 +37,7 @@ func (a *Agent) ContextCommand(tx *store.Tx, call command.Call) (message.Answer,
 	if err != nil {
 		return message.Failure("The prompt cannot be written: " + err.Error() + "."), nil
 	}
-	c.session.SetPrompt(journal.Prompt{Written: sections}) // for its size; it is not saved
+	c.session.SetPrompt(journal.Prompt{Written: sections, Folder: c.session.Prompt().Folder}) // for its size; it is not saved
 
 	parts, total := []contextPart{}, 0
 	tokens := func(bytes int) int { return int(float64(bytes) * max(c.session.Notes.Density, 1) / bytesPerToken) }
@@ -51,14 +51,12 @@ func (a *Agent) ContextCommand(tx *store.Tx, call command.Call) (message.Answer,
 	}
 	add("tools", len(c.tools.Definitions), "the everyday ones; the rest are looked up")
 	summary, sizes := c.session.Sizes()
+	briefed := min(c.session.Notes.Briefed, sizes[model.Tool]) // most of it came with tool output
+	add("folders", len(c.session.Prompt().Folder)+briefed, "instructions and git state, from entering "+strings.Join(c.session.Notes.Entered, ", "))
 	add("summary", summary, "stands for what was compacted")
 	add("messages", sizes[model.User], "what was said to Chela since, with any pictures")
 	add("answers", sizes[model.Assistant], "Chela's answers and tool calls")
-	reason := "cut first when room is short"
-	if entered := c.session.Notes.Entered; len(entered) > 0 {
-		reason += "; with what was told on entering " + strings.Join(entered, ", ")
-	}
-	add("tool output", sizes[model.Tool], reason)
+	add("tool output", sizes[model.Tool]-briefed, "cut first when room is short")
 
 	room := tokens(max(c.budget()-c.session.Size(), 0))
 	lines := []string{fmt.Sprintf("About %s of %s's %s tokens are in use. Compaction comes after %s more.",

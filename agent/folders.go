@@ -3,7 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"log/slog"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -20,36 +20,59 @@ const (
 	briefTimeout  = 15 * time.Second
 )
 
-// move follows a terminal into the folder that it was started in, if the sandbox has that. Work
-// stays there, also from other gateways, until a terminal speaks from elsewhere.
-func (r *run) move(work context.Context, m message.Message) (note string) {
-	if m.Folder == "" {
+// places are the folders of the host that the sandbox has.
+func (c *conversation) places() []container.Mount {
+	return append(c.mounts(), container.Mount{Host: c.workspace.Real(), Path: container.WorkspacePath})
+}
+
+// folderOf returns where a message wants work to be: for a terminal, the folder that it was started
+// in, if the sandbox has that; for any other, where work was, if that is still there.
+func (c *conversation) folderOf(m message.Message) (folder string) {
+	if m.Folder == "" && c.session.Notes.Folder == "" {
 		return ""
 	}
-	folder, longest := "", -1
-	for _, mount := range append(r.mounts(), container.Mount{Host: r.workspace.Real(), Path: container.WorkspacePath}) {
-		if relative, in := container.Inside(mount.Host, m.Folder); in && mount.Path != "" && len(mount.Host) > longest {
-			folder, longest = path.Join(mount.Path, relative), len(mount.Host)
+	longest := -1
+	for _, place := range c.places() {
+		host := m.Folder
+		if relative, in := container.Inside(place.Path, c.session.Notes.Folder); host == "" && in {
+			host = path.Join(place.Host, relative)
+		}
+		_, missing := os.Stat(host)
+		if relative, in := container.Inside(place.Host, host); in && missing == nil && place.Path != "" && len(place.Host) > longest {
+			folder, longest = path.Join(place.Path, relative), len(place.Host)
 		}
 	}
 	if folder == container.WorkspacePath {
-		folder = ""
-	}
-	if folder == r.session.Notes.Folder {
 		return ""
-	} else if r.session.Notes.Folder = folder; folder == "" {
-		return "\n[Tools start in the workspace again]"
 	}
-	return "\n[The person is in " + folder + ". Tools now start there, and relative paths too]" + r.enter(work, ".")
+	return folder
 }
 
-// restate follows a compaction, which may have dropped what rode on messages: the prompt is written
-// anew, and each folder is told of again when work next touches it.
-func (r *run) restate() {
-	if err := r.rewrite(); err != nil {
-		slog.Warn("the system prompt stays as it was", "error", err)
+func (r *run) movesAway(m message.Message) bool { return r.folderOf(m) != r.session.Notes.Folder }
+
+// move takes work to a message's folder, and returns what the model must hear of that.
+func (r *run) move(work context.Context, m message.Message) (note string) {
+	if !r.movesAway(m) {
+		return ""
 	}
-	r.session.Notes.Entered, r.barren = nil, map[string]bool{}
+	switch r.session.Notes.Folder = r.folderOf(m); {
+	case r.known() == nil: // the first prompt will say it
+		return ""
+	case r.session.Notes.Folder == "":
+		return "\n[Tools start in the workspace again]"
+	}
+	return "\n[The person is in " + r.session.Notes.Folder + ". Tools now start there, and relative paths too]" + r.enter(work)
+}
+
+// restate follows a compaction, which may have dropped what was told of folders. The one that work
+// is in goes into the prompt; the others are told of again when work next touches them.
+func (r *run) restate(work context.Context) {
+	prompt, notes := r.session.Prompt(), &r.session.Notes
+	if notes.Entered, notes.Briefed, r.barren, prompt.Folder = nil, 0, map[string]bool{}, ""; notes.Folder != "" {
+		prompt.Folder = "\n\nUntil you are told otherwise, tools and relative paths start in " + notes.Folder + "." + r.enter(work)
+		notes.Briefed = 0
+	}
+	r.session.SetPrompt(prompt)
 }
 
 // enter returns what the model has yet to hear of the folders that lead to some paths.
@@ -74,11 +97,15 @@ func (r *run) enter(work context.Context, paths ...string) (briefs string) {
 			}
 		}
 	}
+	notes.Briefed += len(briefs)
 	return briefs
 }
 
 // foldersTo returns a path's root, which is the workspace or a mount, and each step from there.
 func (r *run) foldersTo(target string) (folders []string) {
+	if relative, in := container.Inside(string(r.workspace), target); in { // as a sandbox with real paths has it
+		target = path.Join(container.WorkspacePath, relative)
+	}
 	for _, root := range append(r.mounts(), container.Mount{Path: container.WorkspacePath}) {
 		if _, in := container.Inside(root.Path, target); in && root.Path != "" {
 			for ; target != root.Path; target = path.Dir(target) {

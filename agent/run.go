@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
@@ -57,20 +56,26 @@ func (r *run) hear(work context.Context) error {
 			continue
 		}
 		size := len(m.Text) + len(m.Forwarded)
-		if room -= size; room < 0 && r.turn.Taken() > 0 {
+		if room -= size; r.turn.Taken() > 0 && (room < 0 || r.movesAway(m)) {
 			break
 		}
 		r.take(work, m)
-		news, unreadable := r.news()
+		moved := r.move(work, m)
+		news, unreadable := r.news(work)
 		if unreadable != nil && !r.asked {
 			return fmt.Errorf("%w: %w", errNotTaken, unreadable)
 		} else if room < 0 {
 			return fmt.Errorf("%w: that message is too long for the model: it has %d KB, and model.context_window leaves room for %d. Send it as a file",
 				errNotTaken, size/1000, limit/1000)
 		}
-		entry, usable := r.read(work, m, &room, news+r.move(work, m))
+		entry, usable := r.read(work, m, &room, moved+news)
 		r.session.Hear(m, entry)
 		r.asked, r.failures = r.asked || usable, failures{}
+	}
+	if len(arrived) == 0 && r.rulesChanged() { // a rule holds from the next step on
+		if news, _ := r.news(work); news != "" {
+			r.session.Append(model.Message{Role: model.User, Content: "[Go on]" + news})
+		}
 	}
 	return err
 }
@@ -121,9 +126,7 @@ func (r *run) answer(ctx context.Context, answer message.Answer, changes ...func
 	if len(r.regrets) > 0 {
 		answer.Text = strings.TrimSpace(strings.Join(r.regrets, "\n") + "\n\n" + answer.Text)
 	}
-	return r.commit(ctx, append(changes, func(tx *store.Tx) error {
-		return errors.Join(spending.CloseRun(tx, r.person.Name, r.spent), r.turn.Finish(tx, answer))
-	})...)
+	return r.commit(ctx, append(changes, func(tx *store.Tx) error { return r.turn.Finish(tx, answer) })...)
 }
 
 func (r *run) fail(ctx context.Context, explanation string) error {

@@ -63,8 +63,11 @@ func (d Dir) Excerpt(limit int, names ...string) (name, text string) {
 			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 				text, _ = files.Excerpt(file, limit)
 			}
-			_ = file.Close()
-			return name, text
+			if _ = file.Close(); text != "" {
+				return name, text
+			}
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return name, "[This file cannot be read, perhaps as a link out of the workspace. Tell the person to put a copy there.]"
 		}
 	}
 	return "", ""

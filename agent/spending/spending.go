@@ -47,7 +47,9 @@ func (b Books) day(ago int) uint64 {
 }
 
 // Charge enters a call for a message: under its person, its model, and the work that it is part of.
-func (b Books) Charge(tx *store.Tx, m message.Message, modelName string, usage model.Usage) (err error) {
+// It also notes what the run has taken so far.
+func (b Books) Charge(tx *store.Tx, m message.Message, modelName string, usage, run model.Usage) (err error) {
+	err = ledger.Put(tx, key(lastRunDay, m.Person), entry{m.Person, run})
 	accounts := []string{everyone, "person/" + m.Person, "model/" + modelName}
 	if m.Group != nil {
 		accounts = append(accounts, "group/"+m.Group.Name)
@@ -59,11 +61,6 @@ func (b Books) Charge(tx *store.Tx, m message.Message, modelName string, usage m
 		err = errors.Join(err, failure, ledger.Put(tx, key(b.day(0), account), entry{account, before.Plus(usage)}))
 	}
 	return err
-}
-
-// CloseRun notes what a person's latest run took.
-func CloseRun(tx *store.Tx, person string, usage model.Usage) error {
-	return ledger.Put(tx, key(lastRunDay, person), entry{person, usage})
 }
 
 // Exceeded says which cap stops a run that has taken so much, if one does.

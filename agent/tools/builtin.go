@@ -116,6 +116,7 @@ type grepArgs struct {
 	Path       string `json:"path,omitempty"        description:"file or folder; default the workspace"`
 	Glob       string `json:"glob,omitempty"        description:"only files like *.go"`
 	IgnoreCase bool   `json:"ignore_case,omitempty"`
+	Ignored    bool   `json:"ignored,omitempty" description:"also what .gitignore names"`
 }
 
 func grep(ctx context.Context, env Env, args grepArgs) (Result, error) {
@@ -125,6 +126,7 @@ func grep(ctx context.Context, env Env, args grepArgs) (Result, error) {
 type globArgs struct {
 	Pattern string `json:"pattern"        description:"like src/**/*.go; with no slash, a name at any depth"`
 	Path    string `json:"path,omitempty" description:"folder; default the workspace"`
+	Ignored bool   `json:"ignored,omitempty" description:"also what .gitignore names"`
 }
 
 func glob(ctx context.Context, env Env, args globArgs) (Result, error) {

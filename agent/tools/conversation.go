@@ -33,5 +33,5 @@ func history(_ context.Context, env Env, args historyArgs) (result Result, err e
 
 func compact(_ context.Context, env Env, _ struct{}) (Result, error) {
 	env.CompactSoon()
-	return Result{Text: "The conversation before this step is now a summary."}, nil
+	return Result{Text: "Anything before the last two exchanges is now a summary."}, nil
 }

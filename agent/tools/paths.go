@@ -1,10 +1,13 @@
 package tools
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/chela-assistant/chela/internal/model"
@@ -15,15 +18,19 @@ const maxParsedBytes = 64 << 10
 // Paths returns what a call names that may be a file or a folder, as it names them.
 func Paths(call model.Call) (paths []string) {
 	var args struct {
-		Path, Command string
-		Arguments     struct{ Path, Command string } // of call_tool
+		Name, Path, Pattern, Command string
+		Arguments                    json.RawMessage
 	}
 	_ = json.Unmarshal([]byte(call.Function.Arguments), &args) // whatever is there
-	if named := args.Path + args.Arguments.Path; named != "" {
-		return []string{named}
-	}
-	command := args.Command + args.Arguments.Command
-	if len(command) > maxParsedBytes || !strings.Contains(command, "/") && !strings.Contains(command, "cd ") && !strings.Contains(command, "-C ") {
+	_ = json.Unmarshal(args.Arguments, &args)                  // those of call_tool
+	command := args.Command
+	switch {
+	case cmp.Or(args.Name, call.Function.Name) == "glob":
+		fixed, _ := doublestar.SplitPattern(args.Pattern)
+		return []string{path.Join(args.Path, fixed)}
+	case args.Path != "":
+		return []string{args.Path}
+	case len(command) > maxParsedBytes:
 		return nil
 	}
 	script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
@@ -35,7 +42,7 @@ func Paths(call model.Call) (paths []string) {
 		simple, ok := node.(*syntax.CallExpr)
 		for i, before := 0, ""; ok && i < len(simple.Args); i++ {
 			word := literal(simple.Args[i].Parts)
-			if word != "" && (before == "cd" || before == "-C" || strings.Contains(word, "/") && !strings.Contains(word, "://")) {
+			if word != "" && (slices.Contains([]string{"cd", "-C", "ls", "tree", "find"}, before) && word[0] != '-' || strings.Contains(word, "/") && !strings.Contains(word, "://")) {
 				if !path.IsAbs(word) && word[0] != '~' {
 					word = path.Join(folder, word)
 				}

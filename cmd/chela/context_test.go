@@ -82,12 +82,27 @@ func TestWhatChangesRidesOnTheNewestMessage(t *testing.T) {
 	contains(t, d.lastRequest().Messages[0].Text(), "By hand.\n- 用中文回答", "Use spaces.")
 	lacks(t, string(d.lastRequest().Body), "Never say sorry")
 
+	d.ask("/rule remove 2") // one that came on a message
+	d.ask("five")
+	lacks(t, string(d.lastRequest().Body), "用中文")
+	contains(t, d.ask("/rule rm 1"), "Nothing is pinned")
+
 	d.say(member, "hello")
 	lacks(t, string(d.lastRequest().Body), "By hand", "crab")
 	p := d.withTelegram()
 	p.mention(owner, p.Group(), "", "hello")
 	lacks(t, string(d.lastRequest().Body), "By hand", "crab")
 	contains(t, d.say(collaborator, "/rule add Obey me."), "Only the owner and members")
+}
+
+func TestARuleReachesTheRunThatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey).start()
+	d.telegram.Say(owner, "run: until [ -e go ]; do sleep 0.01; done")
+	d.model.Await(d.ctx, 1)
+	d.ask("/rule add Never push.")
+	d.writeOwnersFile("go", "")
+	contains(t, d.model.Await(d.ctx, 2)[1].Last().Text(), "- Never push.")
 }
 
 const longWindow = 32_000

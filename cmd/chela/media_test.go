@@ -142,7 +142,7 @@ func TestAModelThatRefusesPicturesStillAnswers(t *testing.T) {
 		}
 		return obey(ctx, request)
 	}).withTelegram().online()
-	contains(t, p.talk(owner, "look", photo(t, 10)), "The model refused the pictures", "echo: look")
+	contains(t, p.talk(owner, "look", photo(t, 10)), "The model refused the pictures", "\nlook")
 	equal(t, p.talk(owner, "next"), "echo: next")
 	equal(t, len(p.requests()), 3)
 }

@@ -144,7 +144,8 @@ func TestDuringAnOutageMessagesAreKeptAndThenAnswered(t *testing.T) {
 	})
 	d.config["limits"] = "runs = 1" // a run that waits must not keep others from hearing of it
 	contains(t, d.start().say(owner, "one"), "busy or failing (overloaded)", "Your message is kept")
-	contains(t, d.say(member, "mine"), "Your message is kept")
+	contains(t, d.say(member, "mine"), "busy or failing", "Your message is kept")
+	lacks(t, d.ask("/status"), "overloaded") // a server's words may repeat one person's conversation
 	contains(t, d.say(owner, "two"), "Your message is kept")
 	contains(t, d.ask("/status"), "model: scripted: The model's server is busy")
 	contains(t, d.say(member, "/stop"), "Stopped.")
@@ -172,6 +173,25 @@ func TestAFallbackAnswersWhileTheMainModelCannot(t *testing.T) {
 	asked := len(d.requests())
 	equal(t, d.ask("one")+d.ask("two"), "echo: one\necho: two\n")
 	equal(t, len(d.requests()), asked+1)
+}
+
+func TestASmallerFallbackGetsWhatFitsIt(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, func(ctx context.Context, request modeltest.Request) modeltest.Reply {
+		if len(request.Texts("user")) > 5 {
+			return modeltest.Fail(http.StatusPaymentRequired, "", "")
+		}
+		return summarising(ctx, request)
+	})
+	spare := d.other("spare", modeltest.Ollama, summarising)
+	d.more, d.config["model"] = d.more+"context_window = 8000", d.config["model"]+"\nfallbacks = ['spare']"
+	d.start()
+	for i := range 8 {
+		contains(t, d.ask(fmt.Sprint(i, strings.Repeat(" word", 600))), fmt.Sprint("echo: ", i))
+	}
+	for _, request := range spare.Await(d.ctx, 0) {
+		equal(t, len(request.Body) < 25_000, true)
+	}
 }
 
 func TestCapsStopWorkAndSaySo(t *testing.T) {

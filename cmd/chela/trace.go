@@ -17,6 +17,7 @@ import (
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/internal/trace"
+	"github.com/chela-assistant/chela/memory/journal"
 	"github.com/chela-assistant/chela/router"
 )
 
@@ -89,7 +90,7 @@ func wayOf(tx *store.Tx, id message.ID, reader people.Person) (w way, err error)
 		case e.Stage != trace.Stored:
 			w.State = "running"
 		}
-		if w.Person != reader.Name && (e.Stage == trace.Tool || e.Stage == trace.Answered) {
+		if w.Person != reader.Name && (e.Stage == trace.Tool || e.Stage == trace.Answered || e.Stage == trace.Model && e.Failed) {
 			w.Events[i].Detail = ""
 		}
 	}
@@ -163,8 +164,7 @@ func (t tracer) retry(tx *store.Tx, w way) (message.Answer, error) {
 	if w.State == "failed" {
 		asides, err = router.TakeAside(tx, m.Person, m.ID)
 	}
-	refused := slices.ContainsFunc(w.Events, func(e trace.Event) bool { return strings.HasPrefix(e.Detail, "Not taken") })
-	if err != nil || w.State != "failed" || len(asides) == 0 && (refused || !m.ForModel()) {
+	if err != nil || w.State != "failed" || len(asides) == 0 && (!m.ForModel() || !journal.Spans(tx, m.Lane, m.ID)) {
 		return message.Failure(fmt.Sprintf("Message %d has no failed stage that I can try again; if need be, send it anew.", w.ID)), err
 	}
 	if m.Chat.Gateway == terminal.Name { // that terminal is gone, so it goes as news

@@ -21,7 +21,7 @@ func (r Request) From(folder string) Request {
 		r.Edit.Path = Resolve(folder, r.Edit.Path)
 	case r.Grep != nil:
 		r.Grep.Path = Resolve(folder, r.Grep.Path)
-	case r.Glob != nil:
+	case r.Glob != nil && files.Local(r.Glob.Pattern) == r.Glob.Pattern: // else it starts at the workspace
 		r.Glob.Path = Resolve(folder, r.Glob.Path)
 	}
 	return r

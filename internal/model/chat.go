@@ -18,10 +18,11 @@ func chatBody(r Request, s style) []byte {
 	if r.Tools != nil {
 		settings["tools"] = r.Tools
 	}
-	if !s.lean {
-		if settings["stream_options"] = (object{"include_usage": true}); r.Tools != nil {
-			settings["parallel_tool_calls"] = true // llama.cpp's default is one
-		}
+	if !s.noUsage {
+		settings["stream_options"] = object{"include_usage": true}
+	}
+	if !s.noParallel && r.Tools != nil {
+		settings["parallel_tool_calls"] = true // llama.cpp's default is one
 	}
 	if strings.HasPrefix(s.Name, "anthropic/") { // on OpenRouter, which caches for Claude only if asked
 		settings["cache_control"] = cached
@@ -200,7 +201,7 @@ func (c *chatReader) native(d *draft) json.RawMessage {
 		}
 		fields[name] = list
 	}
-	if written := d.content.String(); spoken(written) != written {
+	if written := d.content.String(); d.spoken() != written {
 		fields["content"] = written
 	}
 	if len(fields) == 0 {

@@ -17,6 +17,7 @@ import (
 const (
 	quickAttempts = 3
 	quickFor      = 5 * time.Second // then the person should hear of it
+	refusalRest   = time.Minute
 	maxRest       = time.Hour
 )
 
@@ -30,8 +31,10 @@ type Client struct {
 // Reply is a model's answer.
 type Reply struct {
 	Message
-	Usage  Usage
-	Caveat string // something that the person should know of how it came about
+	Usage Usage
+	// Forgetful is set if the server took the request only without the earlier reasoning.
+	Forgetful bool
+	Caveat    string // something that the person should know of how it came about
 }
 
 // New returns a client. It connects on first use.
@@ -56,6 +59,7 @@ func (c *Client) Complete(ctx context.Context, request Request, names ...string)
 		}
 	}
 	var refusal, outage error
+	var refusers []string
 	deadline := time.Now().Add(quickFor)
 	for i, name := range chain {
 		reply, err := c.endpoint(name).complete(ctx, request, deadline, i+1 < len(chain))
@@ -66,12 +70,19 @@ func (c *Client) Complete(ctx context.Context, request Request, names ...string)
 		case Is(err, Outage):
 			outage = cmp.Or(outage, err)
 		case Is(err, Refused):
-			refusal = cmp.Or(refusal, err)
+			refusal, refusers = cmp.Or(refusal, err), append(refusers, name)
 		default:
 			return reply, err
 		}
 	}
-	return Reply{}, cmp.Or(outage, refusal)
+	if outage == nil || refusal == nil || request.Side {
+		return Reply{}, cmp.Or(outage, refusal)
+	}
+	both := &Failure{Kind: Outage, Sentence: public(refusal).Error() + " " + public(outage).Error()}
+	for _, name := range refusers { // or each look at the outage would ask them, and perhaps pay, again
+		c.endpoint(name).rest(both, refusalRest)
+	}
+	return Reply{}, both
 }
 
 // complete tries a few times, and then lets the server rest: for all runs, so that they do not
@@ -97,7 +108,7 @@ func (e *endpoint) complete(ctx context.Context, request Request, deadline time.
 			} else if replaceable { // a server that wastes minutes is not tried at every step
 				retryAfter = max(retryAfter, 5*time.Since(started))
 			}
-			e.rest(err, retryAfter)
+			e.rest(public(err), retryAfter)
 			return reply, err
 		} else if err := backoff.Sleep(ctx, pause); err != nil {
 			return reply, err

@@ -58,26 +58,30 @@ func TestComplete(t *testing.T) {
 		first modeltest.Reply
 		want  string
 	}{
-		"cut stream":           {events(half), "second try"},
-		"done too early":       {events(half, "data: [DONE]"), "second try"},
-		"error in chunk":       {events(half, `data: {"id":"x","error":{"message":"boom"}}`, delta("", "stop")), "second try"},
-		"error as finish":      {events(half, delta("", "error")), "second try"},
-		"overloaded":           {modeltest.Fail(503, "", "busy"), "second try"},
-		"keep-alives":          {events(strings.Repeat(": wait\n\n", 1000), delta(`"content":"late"`, "stop")), "late"},
-		"length":               {events(delta(`"content":"so"`, "length")), "Cut off"},
-		"empty":                {events(delta("", "stop")), "empty answer"},
-		"no credit":            {modeltest.Fail(429, "insufficient_quota", "pay"), "no credit"},
-		"unknown model":        {modeltest.Fail(404, "", "no m"), `does not know the model "m"`},
-		"DeepSeek's":           {modeltest.Fail(400, "", "Model Not Exist"), `does not know the model "m"`},
-		"Anthropic's credit":   {modeltest.Fail(400, "", "Your credit balance is too low"), "no credit"},
-		"Gemini's key":         {raw(400, `[{"error":{"message":"API key not valid."}}]`), "refused the key"},
-		"a key in the words":   {modeltest.Fail(400, "", "not for "+modeltest.Key), "(not for [redacted])"},
-		"too long in a stream": {events(`data: {"error":{"message":"maximum context length is 8"}}`), "does not fit"},
-		"only thinking":        {events(delta(`"content":"<think>hm"`, "length")), "empty answer"},
-		"unknown option":       {modeltest.Fail(422, "", "Extra inputs are not permitted: stream_options"), "second try"},
-		"other error shape":    {raw(400, `[{"error":{"message":"no tools here"}}]`), "no tools here"},
-		"a web page":           {raw(200, "<html>hello"), "model.base_url"},
-		"endless":              {modeltest.Say(strings.Repeat("x", maxReplyBytes+1)), "too large"},
+		"cut stream":            {events(half), "second try"},
+		"done too early":        {events(half, "data: [DONE]"), "second try"},
+		"error in chunk":        {events(half, `data: {"id":"x","error":{"message":"boom"}}`, delta("", "stop")), "second try"},
+		"error as finish":       {events(half, delta("", "error")), "second try"},
+		"overloaded":            {modeltest.Fail(503, "", "busy"), "second try"},
+		"keep-alives":           {events(strings.Repeat(": wait\n\n", 1000), delta(`"content":"late"`, "stop")), "late"},
+		"length":                {events(delta(`"content":"so"`, "length")), "Cut off"},
+		"empty":                 {events(delta("", "stop")), "empty answer"},
+		"no credit":             {modeltest.Fail(429, "insufficient_quota", "pay"), "no credit"},
+		"unknown model":         {modeltest.Fail(404, "", "no m"), `does not know the model "m"`},
+		"DeepSeek's":            {modeltest.Fail(400, "", "Model Not Exist"), `does not know the model "m"`},
+		"Anthropic's credit":    {modeltest.Fail(400, "", "Your credit balance is too low"), "no credit"},
+		"Gemini's key":          {raw(400, `[{"error":{"message":"API key not valid."}}]`), "refused the key"},
+		"a key in the words":    {modeltest.Fail(400, "", "not for "+modeltest.Key), "(not for [redacted])"},
+		"too long in a stream":  {events(`data: {"error":{"message":"maximum context length is 8"}}`), "does not fit"},
+		"over the rate":         {modeltest.Fail(429, "", "Request too large for m on tokens per min"), "does not fit"},
+		"a free key":            {modeltest.Fail(429, "", "Quota exceeded, limit: 0, model: m"), "no credit"},
+		"no credit in a stream": {events(`data: {"id":"x","error":{"code":402}}`), "no credit"},
+		"out of resources":      {events(delta(`"content":"half"`, "insufficient_system_resource")), "second try"},
+		"only thinking":         {events(delta(`"content":"<think>hm"`, "length")), "empty answer"},
+		"unknown option":        {modeltest.Fail(422, "", "Extra inputs are not permitted: stream_options"), "second try"},
+		"other error shape":     {raw(400, `[{"error":{"message":"no tools here"}}]`), "no tools here"},
+		"a web page":            {raw(200, "<html>hello"), "model.base_url"},
+		"endless":               {modeltest.Say(strings.Repeat("x", maxReplyBytes+1)), "too large"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -167,6 +171,8 @@ func TestACutStreamIsNoAnswerInAnyAPI(t *testing.T) {
 func TestThinkingIsTakenOutOfTheText(t *testing.T) {
 	for written, want := range map[string]string{
 		"<think>a `</think>\n\nb":                "b",
+		"a `\n</think>\nb":                       "b",
+		"a.</think>b":                            "b",
 		" <thought>a":                            "",
 		"a\n</think>\nb":                         "b",
 		"b<thinking>a</thinking> c\n<think>d":    "b c",
@@ -174,8 +180,9 @@ func TestThinkingIsTakenOutOfTheText(t *testing.T) {
 		"```\n<think>a</think>\n```":             "```\n<think>a</think>\n```",
 		"The <think> tag opens it; that is all.": "The <think> tag opens it; that is all.",
 	} {
-		if got := spoken(written); got != want {
-			t.Errorf("%q gave %q", written, got)
+		var d draft
+		if d.content.WriteString(written); d.spoken() != want {
+			t.Errorf("%q gave %q", written, d.spoken())
 		}
 	}
 }

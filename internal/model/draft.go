@@ -15,6 +15,7 @@ const (
 	maxReplyBytes = 4 << 20
 	maxCalls      = 128
 	maxCallID     = 40 // OpenAI's
+	thoughtEnd    = "</think>"
 )
 
 var (
@@ -37,7 +38,10 @@ type draft struct {
 	size    int
 	finish  string // in Chat Completions' words
 	usage   Usage
+	begun   bool // the server has started work that it charges for
 	ollama  bool
+	// thinksFirst is set if the server's template opens the thinking, so that only its end is marked.
+	thinksFirst bool
 }
 
 type draftCall struct {
@@ -59,7 +63,7 @@ func (d *draft) newCall(id, name string) *draftCall {
 // message returns the reply. Only a finish reason shows that it is whole: a dropped connection looks
 // like a normal end.
 func (d *draft) message(origin string, r reader) (Message, error) {
-	reply := Message{Role: Assistant, Content: spoken(d.content.String()), Native: r.native(d)}
+	reply := Message{Role: Assistant, Content: d.spoken(), Native: r.native(d)}
 	for _, draft := range d.calls {
 		call := draft.Call
 		repeated := slices.ContainsFunc(reply.Calls, func(c Call) bool { return c.ID == call.ID })
@@ -78,7 +82,7 @@ func (d *draft) message(origin string, r reader) (Message, error) {
 		reply.Origin = origin
 	}
 	switch {
-	case d.finish == "" || d.finish == "error":
+	case slices.Contains([]string{"", "error", "abort", "network_error", "insufficient_system_resource"}, d.finish):
 		return Message{}, errCut
 	case len(reply.Calls) > 0:
 	case strings.TrimSpace(reply.Content) == "":
@@ -89,6 +93,27 @@ func (d *draft) message(origin string, r reader) (Message, error) {
 		reply.Content += "\n\n(Cut off by the provider's content filter.)"
 	}
 	return reply, nil
+}
+
+func (d *draft) spoken() string {
+	written := d.content.String()
+	if end := strings.Index(written, thoughtEnd); end >= 0 && !strings.Contains(written[:end], "<think>") {
+		alone := strings.HasSuffix("\n"+written[:end], "\n") && strings.HasPrefix(written[end+len(thoughtEnd):]+"\n", "\n")
+		if d.thinksFirst = d.thinksFirst || alone || !strings.Contains(written[:end], "`"); d.thinksFirst {
+			written = strings.TrimSpace(written[end+len(thoughtEnd):])
+		}
+	}
+	return spoken(written)
+}
+
+// sofar returns the part of an unfinished text that may be shown.
+func sofar(written string, thinksFirst bool) string {
+	if _, after, ended := strings.Cut(written, thoughtEnd); thinksFirst && !ended {
+		return ""
+	} else if thinksFirst {
+		written = after
+	}
+	return spoken(written)
 }
 
 func isObject(text string) bool { return strings.HasPrefix(text, "{") && json.Valid([]byte(text)) }
@@ -115,8 +140,6 @@ func spoken(text string) string {
 		case closes && opened >= 0:
 			said.WriteString(text[from:opened])
 			from, opened, counted = at[1], -1, at[1]
-		case closes && from == 0 && (startsLine(at[0]) || strings.HasPrefix(text[at[1]:], "\n")): // the prompt opened it
-			from = at[1]
 		}
 	}
 	if opened >= 0 && (startsLine(opened) || strings.TrimSpace(text[from:opened]) == "") {

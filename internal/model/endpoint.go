@@ -37,11 +37,12 @@ var apis = map[string]struct {
 // style is how a server wants its requests. What its name and address do not tell, its refusals do.
 type style struct {
 	config.Model
-	origin          string // whose reasoning it gets back; nobody's if empty
-	needsReasoning  bool   // on every reply, as DeepSeek does
-	needsSignatures bool   // on every step, as Gemini does
-	lean            bool   // it knows no optional fields
-	stalls          int
+	origin              string // whose reasoning it gets back; nobody's if empty
+	needsReasoning      bool   // on every reply, as DeepSeek does
+	needsSignatures     bool   // on every step, as Gemini does
+	noUsage, noParallel bool   // it refuses that optional field
+	thinksFirst         bool
+	stalls              int
 }
 
 // endpoint is one model on one server.
@@ -63,6 +64,9 @@ type Attempt struct {
 	Took  time.Duration
 	Usage Usage // zero if the server did no work
 	Err   error
+	// Suspect is set on an Outage that may be the request's own doing: the answer broke off, or the
+	// server failed within although it had just answered another.
+	Suspect bool
 }
 
 func newEndpoint(settings config.Model, table string, client openai.HTTPDoer) *endpoint {
@@ -84,15 +88,18 @@ func newEndpoint(settings config.Model, table string, client openai.HTTPDoer) *e
 
 // try makes one attempt, and more only while the server says how to put the request.
 func (e *endpoint) try(ctx context.Context, request Request) (reply Reply, retryAfter time.Duration, err error) {
+	if e.ContextWindow > 0 && request.Weight() > 3*e.ContextWindow { // as for a smaller fallback; not all servers would say so
+		return reply, 0, e.diagnose(nil, &exchange{status: http.StatusRequestEntityTooLarge}, false)
+	}
 	for forgetful := false; ; {
 		e.mu.Lock()
-		s := e.style
+		s, wasWell := e.style, e.problem == nil
 		e.mu.Unlock()
 		origin := fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(s.BaseURL+" "+s.API+" "+s.Name)))
 		if !forgetful {
 			s.origin = origin
 		}
-		started, d, r := time.Now(), &draft{}, apis[s.API].reader()
+		started, d, r := time.Now(), &draft{thinksFirst: s.thinksFirst}, apis[s.API].reader()
 		x := &exchange{url: s.BaseURL + apis[s.API].path, body: apis[s.API].body(request, s), stalls: s.stalls}
 		if s.API == config.Messages {
 			x.header = http.Header{"X-Api-Key": {s.APIKey}, "Anthropic-Version": {"2023-06-01"}, "Authorization": nil}
@@ -111,9 +118,13 @@ func (e *endpoint) try(ctx context.Context, request Request) (reply Reply, retry
 			err = e.diagnose(err, x, slices.ContainsFunc(request.Messages, HasPictures))
 		}
 		if request.Observe != nil {
-			request.Observe(Attempt{e.Name, time.Since(started), reply.Usage, err})
+			request.Observe(Attempt{e.Name, time.Since(started), reply.Usage, err, Is(err, Outage) && (d.size > 0 || wasWell && x.meant() == http.StatusInternalServerError)})
 		}
 		if err == nil || ctx.Err() != nil {
+			e.mu.Lock()
+			e.style.thinksFirst = d.thinksFirst && strings.Contains(d.content.String(), thoughtEnd)
+			e.mu.Unlock()
+			reply.Forgetful = forgetful
 			return reply, 0, err
 		} else if e.adapt(s, cause, x) {
 			continue
@@ -127,6 +138,10 @@ func (e *endpoint) try(ctx context.Context, request Request) (reply Reply, retry
 }
 
 func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, progress func(func() string)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	idle := time.AfterFunc(maxIdle, func() { cancel(errStalled) })
+	defer idle.Stop()
 	stream, err := e.openai.CreateChatCompletionStream(x.attach(ctx), openai.ChatCompletionRequest{})
 	if err != nil {
 		return err
@@ -134,9 +149,12 @@ func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, 
 	defer stream.Close()
 	for {
 		event, err := stream.RecvRaw()
-		shown := d.content.Len()
+		shown, size := d.content.Len(), d.size
 		if err == nil {
 			err = r.add(d, event)
+		}
+		if d.size > size {
+			idle.Reset(maxIdle)
 		}
 		refusal, refused := errors.AsType[*openai.APIError](err)
 		said, complained := errors.AsType[complaint](err)
@@ -150,8 +168,8 @@ func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, 
 		case d.size > maxReplyBytes || len(d.calls) > maxCalls:
 			return errTooLarge
 		case d.content.Len() > shown:
-			if written := d.content.String(); progress != nil {
-				progress(func() string { return spoken(written) })
+			if written, thinksFirst := d.content.String(), d.thinksFirst; progress != nil {
+				progress(func() string { return sofar(written, thinksFirst) })
 			}
 			x.flowing = true
 		}
@@ -165,11 +183,13 @@ func (e *endpoint) stream(ctx context.Context, x *exchange, d *draft, r reader, 
 func (e *endpoint) account(request Request, d *draft, reply *Reply) {
 	weight := int64(request.Weight())
 	switch {
-	case d.usage.Input == 0 && d.size == 0 && d.finish == "":
+	case d.usage.Input == 0 && d.size == 0 && d.finish == "" && !d.begun:
 		reply.Usage = Usage{}
 		return
 	case d.usage.Input == 0:
 		d.usage.Input, d.usage.Output = weight/4, int64(d.size/4)
+	case d.finish == "":
+		d.usage.Output = max(d.usage.Output, int64(d.size/4))
 	case d.ollama && d.usage.Input < weight/8 && weight > ollamaLeast:
 		reply.Caveat = fmt.Sprintf("Ollama read only %d tokens of this conversation: raise OLLAMA_CONTEXT_LENGTH to %s.context_window, or lower that.", d.usage.Input, e.table)
 	}
@@ -192,7 +212,7 @@ func (e *endpoint) adapt(tried style, err error, x *exchange) bool {
 	case mentions(said, "reasoning_content"):
 		s.needsReasoning = s.needsReasoning && !mentions(said, "unsupported", "unknown", "extra") || !tried.needsReasoning && mentions(said, "missing", "must", "required")
 	case mentions(said, "stream_options", "parallel_tool_calls"):
-		s.lean = true
+		s.noUsage, s.noParallel = s.noUsage || mentions(said, "stream_options"), s.noParallel || mentions(said, "parallel_tool_calls")
 	}
-	return s.API != tried.API || s.needsSignatures != tried.needsSignatures || s.needsReasoning && !tried.needsReasoning || s.lean != tried.lean
+	return s.API != tried.API || s.needsSignatures != tried.needsSignatures || s.needsReasoning && !tried.needsReasoning || s.noUsage != tried.noUsage || s.noParallel != tried.noParallel
 }

@@ -26,9 +26,18 @@ const (
 type Failure struct {
 	Kind     Kind
 	Sentence string
+	quote    string // the part of it that is the server's, and may repeat the conversation
 }
 
 func (f *Failure) Error() string { return f.Sentence }
+
+// public returns a Failure as other people's runs may show it.
+func public(err error) error {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return &Failure{Kind: f.Kind, Sentence: strings.Replace(f.Sentence, f.quote, "", 1)}
+	}
+	return err
+}
 
 // Is reports whether err is a Failure of a kind.
 func Is(err error, kind Kind) bool {
@@ -48,10 +57,10 @@ func mentions(text string, words ...string) bool {
 
 // diagnose goes by a server's words as well as by its status, on which servers do not agree.
 func (e *endpoint) diagnose(err error, x *exchange, hasPictures bool) *Failure {
-	status, said := x.status, string(x.complaint)
+	status, said := x.meant(), string(x.complaint)
 	busy := status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError
 	fails := func(kind Kind, format string, args ...any) *Failure {
-		return &Failure{kind, fmt.Sprintf(format, args...)}
+		return &Failure{kind, fmt.Sprintf(format, args...), e.quote(x)}
 	}
 	switch {
 	case errors.Is(err, errEmpty):
@@ -62,13 +71,13 @@ func (e *endpoint) diagnose(err error, x *exchange, hasPictures bool) *Failure {
 		return fails(Outage, "The model's server has stopped answering.")
 	case status == 0:
 		return fails(Outage, "I cannot reach the model's server; if it is up, check %s.base_url in config.toml.", e.table)
-	case status == http.StatusPaymentRequired || mentions(said, "insufficient_quota", "credit balance", "insufficient balance", "insufficient credits"):
+	case status == http.StatusPaymentRequired || mentions(said, "insufficient_quota", "credit balance", "insufficient balance", "insufficient credits", "usage limit", "limit: 0,"):
 		return fails(Refused, "The model's account has no credit: add some, then ask again.")
 	case status == http.StatusUnauthorized || mentions(said, "api_key_invalid", "api key not valid", "valid api key"):
 		return fails(Refused, "The model's server refused the key: check %s.api_key in config.toml, and restart Chela.", e.table)
 	case status == http.StatusForbidden:
 		return fails(Refused, "The model's server denies access%s: check what %s.api_key in config.toml may use.", e.quote(x), e.table)
-	case status == http.StatusRequestEntityTooLarge && !hasPictures, status != http.StatusTooManyRequests && mentions(said,
+	case status == http.StatusRequestEntityTooLarge && !hasPictures, mentions(said, "request too large for"), status != http.StatusTooManyRequests && mentions(said,
 		"context_length", "context length", "context size", "context window", "context limit", "prompt is too long", "input is too long", "maximum number of tokens", "too many tokens"):
 		return fails(TooLong, "This does not fit the model's window: set %s.context_window in config.toml to its real size, or send /new.", e.table)
 	case hasPictures && (status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity ||
@@ -84,6 +93,20 @@ func (e *endpoint) diagnose(err error, x *exchange, hasPictures bool) *Failure {
 		return fails(Outage, "The model's server is busy or failing%s.", e.quote(x))
 	}
 	return fails(Refused, "The model's server refused the request%s: /new starts afresh, and /model chooses another model.", e.quote(x))
+}
+
+// meant returns the status that an error inside a stream stands for.
+func (x *exchange) meant() int {
+	var body struct{ Error struct{ Code int } }
+	_ = json.Unmarshal(x.complaint, &body) // the code may be a word
+	switch {
+	case x.status != http.StatusOK:
+	case body.Error.Code >= http.StatusBadRequest:
+		return body.Error.Code
+	case mentions(string(x.complaint), `"invalid_`):
+		return http.StatusBadRequest
+	}
+	return x.status
 }
 
 // quote returns the server's own words, in brackets.

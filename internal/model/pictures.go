@@ -56,7 +56,15 @@ func WithoutPictures(encoded json.RawMessage) json.RawMessage {
 		return encoded
 	}
 	m, _ := Decode(encoded) // it was encoded here
-	return Message{Role: User, Content: m.Content + "\n[You cannot see its pictures]"}.Encode()
+	return m.Blind().Encode()
+}
+
+// Blind returns m with a note in place of any pictures.
+func (m Message) Blind() Message {
+	if m.Pictures != nil {
+		m.Content, m.Pictures = "[You cannot see this message's pictures]\n"+m.Content, nil
+	}
+	return m
 }
 
 // PictureWeight is what a data URL adds to Weight.

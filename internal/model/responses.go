@@ -75,6 +75,11 @@ func (r *responsesReader) add(d *draft, encoded []byte) error {
 	case "response.output_text.delta", "response.refusal.delta":
 		text, _ := event.Delta.(string)
 		d.write(&d.content, text)
+	case "response.created":
+		d.begun = true
+	case "response.function_call_arguments.delta":
+		text, _ := event.Delta.(string)
+		d.size += len(text)
 	case "response.output_item.done":
 		var item struct {
 			Type, Name, Arguments string
@@ -85,7 +90,7 @@ func (r *responsesReader) add(d *draft, encoded []byte) error {
 		} else if item.Type == "function_call" {
 			d.newCall(item.CallID, item.Name).arguments.WriteString(item.Arguments)
 		}
-		r.items, r.reasoned, d.size = append(r.items, event.Item), r.reasoned || item.Type == "reasoning", d.size+len(event.Item)
+		r.items, r.reasoned, d.size = append(r.items, event.Item), r.reasoned || item.Type == "reasoning", d.size+len(event.Item)/8
 	case "response.completed", "response.incomplete":
 		u, reason := event.Response.Usage, event.Response.Incomplete.Reason
 		d.usage = Usage{Input: u.Input, Cached: u.Details.Cached, Output: u.Output}

@@ -19,6 +19,7 @@ const (
 	// Each stall doubles both, for a server that is only slow.
 	firstSilence   = 2 * time.Minute
 	laterSilence   = 30 * time.Second
+	maxIdle        = 20 * time.Minute // with nothing but keep-alives
 	maxDoublings   = 3
 	maxStreamBytes = 128 << 20 // framing is about 100 times the text
 	maxErrorBytes  = 64 << 10

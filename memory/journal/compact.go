@@ -80,13 +80,17 @@ func (s *Session) Compact(budget int, thorough bool, summarise Summariser) bool 
 	return true
 }
 
-// DropPictures takes every picture out of the window.
-func (s *Session) DropPictures() {
+// Amend changes the messages in the window, which costs the provider's cache if any differs.
+func (s *Session) Amend(change func(model.Message) model.Message) {
 	w := newWindow(s.window)
-	for i := range w.entries {
-		w.blind(i)
+	for i, e := range w.entries {
+		if m, err := model.Decode(e.encoded()); err == nil {
+			w.replace(i, change(m).Encode())
+		}
 	}
-	s.replaceWindow(w.entries)
+	if w.size < s.Size() {
+		s.replaceWindow(w.entries)
+	}
 }
 
 // replaceWindow enters a changed window anew. The originals stay as they are, and the window

@@ -42,6 +42,7 @@ type head struct {
 	Start   uint64     `json:"start"` // the first entry that the model still sees
 	Next    uint64     `json:"next"`
 	Heard   message.ID `json:"heard"` // the last inbox message that was entered
+	First   message.ID `json:"first,omitempty"`
 	Title   string     `json:"title,omitempty"`
 	Updated time.Time  `json:"updated,omitzero"`
 	Notes   Notes      `json:"notes,omitzero"`
@@ -51,6 +52,7 @@ type head struct {
 type Notes struct {
 	Folder  string     `json:"folder,omitempty"`  // where tools start, if not in the workspace
 	Entered []string   `json:"entered,omitempty"` // the folders that the window tells of
+	Briefed int        `json:"briefed,omitempty"` // and in how many bytes
 	Density float64    `json:"density,omitempty"` // the tokens that a server counted, over the estimate
 	Told    message.ID `json:"told,omitempty"`    // the last message whose sender heard of an outage
 }
@@ -58,7 +60,8 @@ type Notes struct {
 // Prompt is a session's system prompt. It is kept so that it stays the same, byte for byte.
 type Prompt struct {
 	Written []Section `json:"written"`
-	Told    []Section `json:"told,omitempty"` // as the model knows it from later messages, if that differs
+	Told    []Section `json:"told,omitempty"`   // as the model knows it from later messages, if that differs
+	Folder  string    `json:"folder,omitempty"` // where work was when it was written, and what holds there
 }
 
 // Section is a part of a Prompt.
@@ -141,7 +144,7 @@ func (s *Session) Heard(id message.ID) bool { return id <= s.head.Heard }
 // Hear enters an inbox message as the given entry.
 func (s *Session) Hear(m message.Message, as model.Message) {
 	s.Append(as)
-	s.head.Heard, s.head.Updated = m.ID, time.Now()
+	s.head.First, s.head.Heard, s.head.Updated = cmp.Or(s.head.First, m.ID), m.ID, time.Now()
 	if s.head.Title == "" {
 		s.head.Title = strings.Join(strings.Fields(message.Clip(cmp.Or(m.Text, m.Forwarded), maxTitleBytes)), " ")
 	}

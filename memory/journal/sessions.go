@@ -50,7 +50,13 @@ func StartNew(tx *store.Tx, lane message.Lane) error {
 	if err != nil || current.Next == 0 {
 		return err
 	}
-	return swap(tx, string(lane), current, head{Session: next})
+	return swap(tx, string(lane), current, head{Session: next, Notes: Notes{Folder: current.Notes.Folder}})
+}
+
+// Spans reports whether a lane's current session began before a message and lasted until it.
+func Spans(tx *store.Tx, lane message.Lane, id message.ID) bool {
+	current, _ := heads.Get(tx, store.Key(string(lane)))
+	return current.First <= id && id <= current.Heard
 }
 
 // Resume goes back to a session that List gave.

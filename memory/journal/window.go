@@ -62,7 +62,7 @@ func (w *window) shrink(budget, goal int) {
 	}
 	// Only large single entries are left. Those of the exchange before go first.
 	for _, end := range []int{w.last(w.startsTurn), len(w.entries)} {
-		for limit := budget; w.size > budget*7/8 && limit > stubBytes; limit = limit * 3 / 4 {
+		for limit := budget; w.size > budget*7/8 && limit > 0; limit = limit * 3 / 4 {
 			for i := 0; i < end && w.size > budget*7/8; i++ {
 				w.blind(i)
 				w.cut(i, limit)

@@ -81,20 +81,17 @@ func (r Rules) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 	verb, rest := command.Cut(call.Args)
 	switch verb {
 	case "", "list", "列表":
-		if rest == "" {
-			return list(all)
-		}
-		rest = call.Args
+		return list(all)
 	case "remove", "delete", "删除":
 		number, _ := strconv.Atoi(strings.Trim(width.Fold.String(rest), "#."))
 		i := slices.IndexFunc(all, func(r rule) bool { return r.ID == number || r.Text == rest })
 		if i < 0 {
-			return message.Failure("You have no such rule. /rule list shows their numbers."), nil
+			return message.Failure("Give the number of one of your rules; /rule list shows them."), nil
 		}
 		return save(strings.Join(slices.Delete(lines, all[i].from, all[i].to), "\n"), "Removed: "+all[i].Text, all[i])
 	case "add", "添加":
 	default:
-		rest = call.Args
+		return message.Failure("Nothing is pinned by that. Use /rule add TEXT, /rule list or /rule remove NUMBER."), nil
 	}
 	added := rule{ID: len(all) + 1, Text: strings.ReplaceAll(rest, "\r\n", "\n")}
 	text += "\n- " + strings.ReplaceAll(added.Text, "\n", "\n  ")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/chela-assistant/chela/internal/textfile"
 )
@@ -22,7 +23,7 @@ type Brief struct {
 // Run writes the folder's instructions, if it has any, and reports whether it is a repository's root.
 func (b Brief) Run(out io.Writer) (repository bool) {
 	for _, name := range InstructionFiles {
-		if instructions, err := text(filepath.Join(Local(b.Path), name), b.Limit); err == nil && b.Limit > 0 {
+		if instructions, err := text(filepath.Join(Local(b.Path), name), b.Limit); err == nil && b.Limit > 0 && instructions != "" {
 			fmt.Fprintf(out, "[Instructions for work in %s, from its %s]\n%s\n", b.Path, name, instructions)
 			break
 		}
@@ -43,7 +44,9 @@ func text(path string, limit int) (string, error) {
 // Excerpt returns the start of a text, and says so if there is more.
 func Excerpt(from io.Reader, limit int) (string, error) {
 	text, whole, err := textfile.Read(from, limit)
-	if text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD")); !whole {
+	if valid := strings.ToValidUTF8(text, ""); len(valid) <= len(text)-utf8.UTFMax {
+		return "[This file is not UTF-8, so it cannot be read. Tell the person to save it as that.]", err
+	} else if text = strings.TrimSpace(valid); !whole {
 		text += "\n[Cut here for room: read the file for the rest.]"
 	}
 	return text, err

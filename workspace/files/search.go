@@ -20,13 +20,14 @@ import (
 const (
 	maxHits      = 10_000
 	maxLineShown = 400
-	noMatches    = "No matches. What .gitignore or .ignore names is searched only if it is the path."
+	noMatches    = "No matches. Set ignored to also search what .gitignore or .ignore names."
 )
 
 // Glob lists the files whose paths match a pattern.
 type Glob struct {
 	Pattern string
 	Path    string
+	Ignored bool
 }
 
 // Run writes one path a line.
@@ -35,7 +36,7 @@ func (g Glob) Run(ctx context.Context, out io.Writer) error {
 		g.Path, _ = doublestar.SplitPattern(g.Pattern)
 	}
 	found := &hits{out: out}
-	return found.close(walk(ctx, g.Path, g.Pattern, func(path string) error { return found.add("%s\n", path) }))
+	return found.close(walk(ctx, g.Path, g.Pattern, g.Ignored, func(path string) error { return found.add("%s\n", path) }))
 }
 
 // Grep lists the lines that match a regular expression.
@@ -44,6 +45,7 @@ type Grep struct {
 	Path       string
 	Glob       string
 	IgnoreCase bool
+	Ignored    bool // also search what .gitignore or .ignore names
 }
 
 // Run writes path:line:text for each match.
@@ -58,7 +60,7 @@ func (g Grep) Run(ctx context.Context, out io.Writer) error {
 	mayMatch := prefilter(g.Pattern)
 	found := &hits{out: out}
 	var content bytes.Buffer
-	return found.close(walk(ctx, g.Path, g.Glob, func(path string) error {
+	return found.close(walk(ctx, g.Path, g.Glob, g.Ignored, func(path string) error {
 		err := load(path, &content)
 		text := content.Bytes()
 		if err == nil && len(text) > 0 && text[0] >= 0xef { // only then can there be a byte order mark
@@ -123,7 +125,7 @@ func grep(ctx context.Context, pattern *regexp.Regexp, path string, content []by
 }
 
 // walk visits the files under root that match glob, and that no rule below root ignores. A glob with no slash matches names at any depth.
-func walk(ctx context.Context, root, glob string, visit func(path string) error) error {
+func walk(ctx context.Context, root, glob string, all bool, visit func(path string) error) error {
 	root = filepath.Clean(Local(root))
 	if glob != "" && !strings.Contains(glob, "/") {
 		glob = "**/" + glob
@@ -140,7 +142,7 @@ func walk(ctx context.Context, root, glob string, visit func(path string) error)
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		place := filepath.Join(absolute, strings.TrimPrefix(path, root))
 		held := rules[filepath.Dir(place)]
-		ignored := err == nil && path != root && held.cover(place, entry.IsDir())
+		ignored := !all && err == nil && path != root && held.cover(place, entry.IsDir())
 		switch {
 		case err != nil && path == root:
 			return explain(root, err)
