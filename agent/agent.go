@@ -7,17 +7,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
+	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/queue"
+	"github.com/chela-assistant/chela/workspace/checkpoints"
 )
 
 // Agent answers turns.
@@ -31,6 +36,15 @@ type Agent struct {
 	Home        config.Home
 	Config      config.Config
 	Downloaders map[string]Downloader // by gateway
+
+	Policy      policy.Rules
+	Approvals   *approvals.Desk
+	Gateway     *gateway.Gateway
+	Checkpoints *checkpoints.Store
+	Keys        []string        // which no result may hold
+	Life        context.Context // for work that belongs to no run
+
+	changing sync.Map // the IDs of the runs that have a checkpoint open
 }
 
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
@@ -46,12 +60,15 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		return err
 	}
 	defer r.close(ctx)
-	if turn.First.Command != "" {
+	switch turn.First.Command {
+	case "compact":
 		return r.compactOnCommand(ctx, work)
+	case "undo":
+		return r.undo(ctx)
 	}
 
 	for r.steps < limits.Steps {
-		if err := r.hear(work); errors.Is(err, errNotTaken) {
+		if err := r.hear(ctx, work); errors.Is(err, errNotTaken) {
 			return r.refuse(ctx, err)
 		} else if err != nil || ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
@@ -75,7 +92,7 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		case len(reply.Calls) == 0:
 			return r.finish(ctx, reply, message.Answer{Text: reply.Content})
 		}
-		if err := r.act(ctx, work, reply); err != nil || ctx.Err() != nil {
+		if err := r.act(ctx, work, reply, nil); err != nil || ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
 		if stuck := r.failures.stuck(); stuck != "" {

@@ -99,7 +99,10 @@ func (r *run) observe(attempt model.Attempt) {
 	if attempt.Usage.Calls > 0 {
 		r.spent = r.spent.Plus(attempt.Usage)
 		spent := r.spent
-		r.riding = append(r.riding, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage, spent) })
+		r.notes = append(r.notes, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage, spent) })
+	}
+	if attempt.Usage.Dollars > 0 { // the day's cap must see it
+		r.flush()
 	}
 	if attempt.Suspect {
 		r.broken++
@@ -110,6 +113,7 @@ func (r *run) observe(attempt model.Attempt) {
 // waitOut tells of an outage, once for each message, and pauses without holding up other runs.
 func (r *run) waitOut(ctx context.Context, outage error) error {
 	r.waiting = true
+	r.flush()
 	r.show("")
 	if untold := r.turn.TakenAfter(r.session.Notes.Told); len(untold) > 0 {
 		r.session.Notes.Told = untold[len(untold)-1].ID

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
@@ -22,10 +23,11 @@ const maxSessionsShown = 30 // --json has all
 
 // NewCommand is /new.
 func NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
-	if err := journal.StartNew(tx, call.Message.Lane); err != nil {
+	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/new")
+	if err := errors.Join(err, journal.StartNew(tx, call.Message.Lane)); err != nil {
 		return message.Answer{}, err
 	}
-	text := "Started a new conversation."
+	text := "Started a new conversation." + lapsed
 	if call.Args != "" {
 		text += " The words after /new are not part of it; send them by themselves."
 	}
@@ -37,10 +39,14 @@ func NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 	tx.OnCommit(func() { a.Sandboxes.Stop(call.Message.Workspace()) })
 	stopped := map[string]int{"stopped": len(call.Cancelled)}
+	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/stop")
+	if err != nil {
+		return message.Answer{}, err
+	}
 	if len(call.Cancelled) == 0 {
-		return command.Answer("I was not working on anything. Any background jobs are ended.", stopped)
+		return command.Answer("I was not working on anything. Any background jobs are ended."+lapsed, stopped)
 	} else if !slices.ContainsFunc(call.Cancelled, message.Message.ForModel) {
-		return command.Answer("Stopped.", stopped)
+		return command.Answer("Stopped."+lapsed, stopped)
 	}
 	session, err := journal.Open(tx, call.Message.Lane)
 	if err != nil {
@@ -48,6 +54,7 @@ func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, er
 	}
 	for _, m := range call.Cancelled {
 		if m.ForModel() && !session.Heard(m.ID) {
+			session.Notes.Tainted = session.Notes.Tainted || bringsOutsideText(m)
 			session.Hear(m, model.Message{Role: model.User, Content: a.worded(m)})
 		}
 	}
@@ -55,7 +62,7 @@ func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, er
 	if err := session.Changes()(tx); err != nil {
 		return message.Answer{}, err
 	}
-	return command.Answer("Stopped.", stopped)
+	return command.Answer("Stopped."+lapsed, stopped)
 }
 
 // SessionsCommand is /sessions.
@@ -91,11 +98,13 @@ func ResumeCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 	}
 	if wanted.ID == 0 {
 		return message.Failure("There is no such conversation to go back to. /sessions lists them."), nil
-	} else if err := journal.Resume(tx, call.Message.Lane, wanted.ID); err != nil {
+	}
+	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/resume")
+	if err := errors.Join(err, journal.Resume(tx, call.Message.Lane, wanted.ID)); err != nil {
 		return message.Answer{}, err
 	}
 	wanted.Current = true
-	return command.Answer(fmt.Sprintf("Back in conversation %d: %s", wanted.ID, wanted.Title), wanted)
+	return command.Answer(fmt.Sprintf("Back in conversation %d (%s).%s", wanted.ID, wanted.Title, lapsed), wanted)
 }
 
 // ModelCommand is /model. Only the owner may name a model that config.toml does not.

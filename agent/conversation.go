@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/inbox"
@@ -33,13 +32,14 @@ type conversation struct {
 	session   *journal.Session
 	tools     *tools.Set
 	workspace workspace.Dir
+	place     string // the workspace's name
 	modelName string
 	window    int // tokens
 }
 
 func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Message) (c *conversation, err error) {
 	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools}
-	c.workspace = workspace.Dir(filepath.Join(a.Home.Workspaces(), m.Workspace()))
+	c.workspace, c.place = a.workspaceOf(m), m.Workspace()
 	if person.Role == people.Collaborator {
 		c.tools = &tools.Set{}
 	}

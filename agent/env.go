@@ -26,7 +26,10 @@ const (
 
 // Sandbox carries out a request, from the folder that work is in.
 func (r *run) Sandbox(ctx context.Context, request executor.Request) (tools.Result, error) {
-	return r.Sandboxes.Do(ctx, r.turn.First.Workspace(), request.From(r.session.Notes.Folder))
+	if r.pass != nil {
+		request = request.With(r.pass.StandIns())
+	}
+	return r.Sandboxes.Do(ctx, r.place, request.From(r.session.Notes.Folder))
 }
 
 // SendFile has the sandbox copy what lies outside the workspace: only it knows what it may read there.

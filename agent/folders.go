@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path"
@@ -79,7 +78,7 @@ func (r *run) restate(work context.Context) {
 func (r *run) enter(work context.Context, paths ...string) (briefs string) {
 	notes, looked := &r.session.Notes, 0
 	for _, named := range append([]string{"."}, paths...) {
-		for _, folder := range r.foldersTo(executor.Resolve(cmp.Or(notes.Folder, container.WorkspacePath), named)) {
+		for _, folder := range r.foldersTo(r.resolve(named)) {
 			if r.barren[folder] || slices.Contains(notes.Entered, folder) || looked == maxNewFolders || len(briefs) > r.budget()/4 {
 				continue
 			}
@@ -97,15 +96,12 @@ func (r *run) enter(work context.Context, paths ...string) (briefs string) {
 			}
 		}
 	}
-	notes.Briefed += len(briefs)
+	notes.Briefed, notes.Tainted = notes.Briefed+len(briefs), notes.Tainted || briefs != ""
 	return briefs
 }
 
 // foldersTo returns a path's root, which is the workspace or a mount, and each step from there.
 func (r *run) foldersTo(target string) (folders []string) {
-	if relative, in := container.Inside(string(r.workspace), target); in { // as a sandbox with real paths has it
-		target = path.Join(container.WorkspacePath, relative)
-	}
 	for _, root := range append(r.mounts(), container.Mount{Path: container.WorkspacePath}) {
 		if _, in := container.Inside(root.Path, target); in && root.Path != "" {
 			for ; target != root.Path; target = path.Dir(target) {

@@ -11,20 +11,32 @@ import (
 	"github.com/chela-assistant/chela/internal/trace"
 )
 
-// records are a run's commits, in order. Traces and charges need none of their own: they ride on the next.
+// Traces and charges ride on a commit at most this often, which matters only with an instant model.
+const flushEvery = 100 * time.Millisecond
+
+// records are a run's commits, in order.
 type records struct {
 	db      *store.DB
-	riding  []func(*store.Tx) error
+	riding  []func(*store.Tx) error // changes that go with the next commit
+	notes   []func(*store.Tx) error // traces and charges
+	flushed time.Time
 	saving  sync.WaitGroup
 	saveErr error
 }
 
 func (r *records) trace(id message.ID, event trace.Event) {
 	event.At = time.Now()
-	r.riding = append(r.riding, func(tx *store.Tx) error { return trace.Add(tx, id, event) })
+	r.notes = append(r.notes, func(tx *store.Tx) error { return trace.Add(tx, id, event) })
+}
+
+func (r *records) flush() {
+	r.riding, r.notes, r.flushed = append(r.riding, r.notes...), nil, time.Now()
 }
 
 func (r *records) bundle(changes []func(*store.Tx) error) func(*store.Tx) error {
+	if time.Since(r.flushed) > flushEvery {
+		r.flush()
+	}
 	all := append(r.riding, changes...) //nolint:gocritic // it takes them over
 	r.riding = nil
 	return func(tx *store.Tx) (err error) {
@@ -48,12 +60,5 @@ func (r *records) commitLater(ctx context.Context, changes ...func(*store.Tx) er
 	if r.saving.Wait(); r.saveErr == nil {
 		change := r.bundle(changes)
 		r.saving.Go(func() { r.saveErr = r.db.Persist(ctx, change) })
-	}
-}
-
-// close saves what a run that was stopped had spent.
-func (r *records) close(ctx context.Context) {
-	if r.saving.Wait(); len(r.riding) > 0 {
-		_ = r.commit(ctx)
 	}
 }

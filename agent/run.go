@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/agent/web"
+	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
@@ -29,20 +30,26 @@ type run struct {
 	steps    int
 	failures failures
 	spent    model.Usage
-	waiting  bool            // for an outage to end
-	broken   int             // answers that broke off
-	crowded  bool            // the model has asked for a compaction
-	barren   map[string]bool // folders with nothing to tell of
+	waiting  bool // for an outage to end
+	broken   int  // answers that broke off
+	crowded  bool // the model has asked for a compaction
+
+	pass         *gateway.Pass // from its first call on
+	browsing     browsing
+	checkpointed bool
+	unprotected  bool // its checkpoint failed
+	undoing      message.ID
+	barren       map[string]bool // folders with nothing to tell of
 }
 
 func (a *Agent) open(turn *queue.Turn) (*run, error) {
 	c, err := store.Read(a.DB, func(tx *store.Tx) (*conversation, error) { return a.conversationOf(tx, turn.Person, turn.First) })
-	return &run{conversation: c, turn: turn, records: records{db: a.DB}, barren: map[string]bool{}}, err
+	return &run{conversation: c, turn: turn, records: records{db: a.DB, flushed: time.Now()}, barren: map[string]bool{}}, err
 }
 
 // hear joins the messages that have arrived, as many as leave room to work. They are saved with
 // the model's reply: until then the inbox holds them, so the first call waits for no commit.
-func (r *run) hear(work context.Context) error {
+func (r *run) hear(ctx, work context.Context) error {
 	if work.Err() != nil {
 		return nil // the model would not see them; they get a run of their own
 	}
@@ -53,6 +60,13 @@ func (r *run) hear(work context.Context) error {
 		if r.session.Heard(m.ID) {
 			r.take(work, m)
 			r.asked = true
+			continue
+		}
+		if m.Approval != 0 {
+			r.take(work, m)
+			if err := r.runApproved(ctx, work, m); err != nil || work.Err() != nil {
+				return err
+			}
 			continue
 		}
 		size := len(m.Text) + len(m.Forwarded)
@@ -70,6 +84,14 @@ func (r *run) hear(work context.Context) error {
 		}
 		entry, usable := r.read(work, m, &room, moved+news)
 		r.session.Hear(m, entry)
+		if m.Key != "" { // else the words are Chela's, and may quote the model's
+			r.browsing.see(web.Links(m.Text + "\n" + m.Forwarded))
+			r.noteLinks()
+		}
+		if !r.session.Notes.Tainted && bringsOutsideText(m) {
+			r.session.Notes.Tainted = true
+			r.tighten()
+		}
 		r.asked, r.failures = r.asked || usable, failures{}
 	}
 	if len(arrived) == 0 && r.rulesChanged() { // a rule holds from the next step on
@@ -80,6 +102,18 @@ func (r *run) hear(work context.Context) error {
 	return err
 }
 
+// close ends the run's rights, and saves what one that was stopped had done and spent.
+func (r *run) close(ctx context.Context) {
+	if r.pass != nil {
+		r.pass.Close()
+	}
+	r.closeCheckpoint(ctx)
+	r.flush()
+	if r.saving.Wait(); len(r.riding) > 0 {
+		_ = r.commit(ctx)
+	}
+}
+
 func (r *run) take(work context.Context, m message.Message) {
 	r.turn.Take(work, m)
 	if first := r.turn.First.ID; m.ID == first {
@@ -87,25 +121,6 @@ func (r *run) take(work context.Context, m message.Message) {
 	} else {
 		r.trace(m.ID, trace.Event{Stage: trace.Joined, Detail: fmt.Sprint("the run of message ", first)})
 	}
-}
-
-// act journals the reply, runs its calls until work ends, and journals each result.
-func (r *run) act(ctx, work context.Context, reply model.Message) error {
-	r.session.Append(reply)
-	if err := r.commit(ctx, r.session.Changes()); err != nil {
-		return err
-	}
-	r.steps++
-	r.show(fmt.Sprintf("Step %d: %s", r.steps, tools.Describe(reply.Calls[0])))
-	results, started := make([]tools.Result, len(reply.Calls)), time.Now()
-	for i, result := range r.tools.Run(work, r, reply.Calls) {
-		results[i] = result
-		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Tool, Took: time.Since(started), Detail: tools.Describe(reply.Calls[i]), Failed: result.Failed})
-		r.session.Resolve(i, result.Text+r.enter(work, tools.Paths(reply.Calls[i])...))
-		r.commitLater(ctx, r.session.Changes())
-	}
-	r.failures.note(reply.Calls, results)
-	return nil
 }
 
 func (r *run) show(progress string) { r.turn.Progress(func() string { return progress }) }
@@ -123,6 +138,11 @@ func (r *run) finish(ctx context.Context, last model.Message, answer message.Ans
 }
 
 func (r *run) answer(ctx context.Context, answer message.Answer, changes ...func(*store.Tx) error) error {
+	if r.pass != nil {
+		r.pass.Close()
+	}
+	r.closeCheckpoint(ctx)
+	r.flush()
 	if len(r.regrets) > 0 {
 		answer.Text = strings.TrimSpace(strings.Join(r.regrets, "\n") + "\n\n" + answer.Text)
 	}

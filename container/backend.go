@@ -62,6 +62,7 @@ type Spec struct {
 	ID        string // unique on this machine
 	Home      string // Chela's, which the sandbox must not see
 	Workspace string // the host folder that it may write
+	ReadOnly  bool   // or may not
 	Scratch   string // an empty host folder for the backend
 	Binary    string // Chela's, which holds the executor
 	Mounts    []Mount

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/chela-assistant/chela/container/executor"
+	"github.com/chela-assistant/chela/internal/config"
 )
 
 // A process tag is 27 bits for the home, 16 for the sandbox and 20 for the shell.
@@ -25,9 +26,11 @@ const (
 )
 
 var baseEnv = []string{
-	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + WorkspacePath + "/.local/bin", // last, so that nothing there can pose as a system program
 	"HOME=" + WorkspacePath, "TMPDIR=/tmp", "LANG=C.UTF-8", "TERM=dumb",
 	"GIT_CONFIG_NOSYSTEM=1", "EMAIL=chela@localhost", // git stops at a file it may not read, and without an address
+	"PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1", // pip then installs under $HOME
+	"npm_config_prefix=" + WorkspacePath + "/.local", "npm_config_update_notifier=false", "NODE_USE_ENV_PROXY=1",
 	"TAR_OPTIONS=--no-same-owner", // root has no right to chown here
 }
 
@@ -124,6 +127,9 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 	if workspace == l.Owner {
 		spec.Mounts = slices.DeleteFunc(l.mounts(backend), func(m Mount) bool { return m.Path == "" })
 	}
+	if l.Gateway != nil {
+		spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(workspace))
+	}
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
 	if err != nil {
@@ -143,6 +149,9 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 
 func (l *launcher) mounts(backend Backend) (all []Mount) {
 	for _, folder := range l.Folders {
+		if l.ReadOnly {
+			folder.Mode = config.ReadOnly
+		}
 		all = append(all, newMount(l.Home, folder, hasRealPaths(backend)))
 	}
 	return all
@@ -181,6 +190,7 @@ func (l *launcher) spec(workspace string) (spec Spec, cleanUp func(), err error)
 		Env:       slices.Concat(baseEnv, l.Env),
 		Tags:      l.tags.Part(l.launched.Add(1), sandboxesPerHome),
 		Limits:    l.Limits,
+		ReadOnly:  l.ReadOnly,
 	}
 	if workspace == "" {
 		spec.Workspace = filepath.Join(spec.Scratch, "workspace")

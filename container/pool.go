@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/container/executor"
+	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/config"
 )
 
@@ -24,6 +25,9 @@ type Options struct {
 	Env      []string       // added to each sandbox's
 	Folders  []config.Mount // for the workspace of Owner alone
 	Owner    string
+	ReadOnly bool // no sandbox may write its workspace or a mount
+	Gateway  *gateway.Gateway
+	Ended    func(workspace string) // called when a sandbox is gone, with all its processes
 }
 
 // Pool is the sandboxes of one home.
@@ -35,13 +39,15 @@ type Pool struct {
 
 	mounts func() []Mount
 
-	mu   sync.Mutex
-	live map[string]*sandbox
+	mu     sync.Mutex
+	live   map[string]*sandbox
+	ending map[string][]*sandbox // all that are not gone yet, the live ones too
 }
 
 type sandbox struct {
 	stop    context.CancelFunc
 	started chan struct{}
+	gone    chan struct{}
 	client  *executor.Client // set, like err, before started is closed
 	err     error
 
@@ -63,7 +69,7 @@ func NewPool(options Options) (*Pool, error) {
 		cancel()
 		return nil, fmt.Errorf("prepare for sandboxes: %w", err)
 	}
-	p := &Pool{launcher: launcher, ctx: ctx, cancel: cancel, live: map[string]*sandbox{}}
+	p := &Pool{launcher: launcher, ctx: ctx, cancel: cancel, live: map[string]*sandbox{}, ending: map[string][]*sandbox{}}
 	p.mounts = sync.OnceValue(func() []Mount {
 		var backend Backend
 		if slices.ContainsFunc(options.Backends, hasRealPaths) { // else the choice, which may pull an image, does not matter
@@ -118,6 +124,29 @@ func (p *Pool) Do(ctx context.Context, workspace string, request executor.Reques
 	return s.client.Do(ctx, request)
 }
 
+// Busy reports whether a process that a command started is alive in a workspace's sandbox.
+func (p *Pool) Busy(ctx context.Context, workspace string) bool {
+	p.mu.Lock()
+	s := p.live[workspace]
+	p.mu.Unlock()
+	if s == nil || !closed(s.started) || s.err != nil {
+		return false
+	}
+	result, _ := s.client.Do(ctx, executor.Request{Idle: true, Timeout: time.Minute})
+	return result.Failed
+}
+
+// Halt is Stop, but returns only when nothing runs there any more.
+func (p *Pool) Halt(workspace string) {
+	p.mu.Lock()
+	ending := p.ending[workspace]
+	p.mu.Unlock()
+	p.Stop(workspace)
+	for _, s := range ending {
+		<-s.gone
+	}
+}
+
 // Stop ends a workspace's sandbox, if it has one, with all that runs in it. It does not block.
 func (p *Pool) Stop(workspace string) {
 	p.mu.Lock()
@@ -134,8 +163,8 @@ func (p *Pool) acquire(workspace string) *sandbox {
 	s := p.live[workspace]
 	if s == nil || s.dead() {
 		ctx, stop := context.WithCancel(p.ctx)
-		s = &sandbox{stop: stop, started: make(chan struct{})}
-		p.live[workspace] = s
+		s = &sandbox{stop: stop, started: make(chan struct{}), gone: make(chan struct{})}
+		p.live[workspace], p.ending[workspace] = s, append(slices.Clip(p.ending[workspace]), s)
 		p.wg.Go(func() { p.keep(ctx, workspace, s) })
 	}
 	s.users++
@@ -151,7 +180,6 @@ func (p *Pool) release(s *sandbox) {
 
 // keep is a sandbox's life.
 func (p *Pool) keep(ctx context.Context, workspace string, s *sandbox) {
-	defer s.stop()
 	defer p.forget(workspace, s)
 	var destroy func()
 	s.client, destroy, s.err = p.launcher.launch(workspace)
@@ -159,7 +187,13 @@ func (p *Pool) keep(ctx context.Context, workspace string, s *sandbox) {
 	if s.err != nil {
 		return
 	}
+	if p.launcher.Ended != nil {
+		defer p.launcher.Ended(workspace)
+	}
 	defer destroy()
+	if s.client.Proxy != nil && p.launcher.Gateway != nil {
+		go p.launcher.Gateway.Serve(ctx, workspace, s.client.Proxy)
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -192,6 +226,11 @@ func (p *Pool) forget(workspace string, s *sandbox) {
 	defer p.mu.Unlock()
 	if p.live[workspace] == s {
 		delete(p.live, workspace)
+	}
+	s.stop()
+	close(s.gone)
+	if p.ending[workspace] = slices.DeleteFunc(slices.Clone(p.ending[workspace]), func(other *sandbox) bool { return other == s }); len(p.ending[workspace]) == 0 {
+		delete(p.ending, workspace)
 	}
 }
 

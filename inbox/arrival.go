@@ -91,7 +91,7 @@ func (in *Inbox) receiveStranger(tx *store.Tx, a Arrival) error {
 		err = people.Spoke(tx, a.Person, a.Chat)
 	}
 	if outcome.News != "" {
-		err = errors.Join(err, in.Enqueue(tx, message.Message{Key: "joined:" + a.Key, Person: in.people.Owner().Name, Time: a.Time, Notice: outcome.News}))
+		err = errors.Join(err, in.Enqueue(tx, message.Message{Person: in.people.Owner().Name, Time: a.Time, Notice: outcome.News}))
 	}
 	return errors.Join(err, in.Enqueue(tx, a.Message))
 }

@@ -83,7 +83,9 @@ func (in *Inbox) Enqueue(tx *store.Tx, m message.Message) error {
 	if err != nil {
 		return err
 	}
-	m.ID, err = message.ID(id), remember(tx, m.Key, sighting(m.Text, true))
+	if m.ID = message.ID(id); m.Key != "" {
+		err = remember(tx, m.Key, sighting(m.Text, true))
+	}
 	m = classify(tx, m)
 	tx.OnCommit(func() { in.stored(m) })
 	return errors.Join(err, trace.Begin(tx, m), waiting.Put(tx, key(m), m))

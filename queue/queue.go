@@ -175,14 +175,16 @@ func (q *Queue) command(ctx context.Context, call command.Call) error {
 		var answer message.Answer
 		switch {
 		case m.Command == "":
-			answer = message.Answer{Text: m.Notice, Failed: m.Chat.Gateway != ""}
+			answer = message.Answer{Text: m.Notice, Failed: m.Key != ""}
 		case !spec.Allows(call.Person):
 			answer = message.Failure(map[people.Role]string{people.Owner: "Only the owner", people.Member: "Only the owner and members"}[spec.Needs] + " can use /" + m.Command + ".")
 		default:
 			if answer, err = q.Commands[m.Command](tx, call); err != nil {
 				return fmt.Errorf("/%s: %w", m.Command, err)
 			}
-			if m.Group != nil && !spec.Shared {
+			if answer.Continues {
+				return errors.Join(inbox.Done(tx, []message.Message{m}), q.Router.Tell(tx, []message.Message{m}, answer))
+			} else if m.Group != nil && !spec.Shared {
 				err = q.Router.Post(tx, []message.Message{{Person: m.Person, Chat: m.Group.Direct}}, answer)
 				answer = message.Answer{Text: "The answer is private, so I am sending it to our direct chat."}
 			}

@@ -53,6 +53,9 @@ func (t *Turn) Take(ctx context.Context, m message.Message) {
 // Taken returns how many messages are part of the turn.
 func (t *Turn) Taken() int { return len(t.taken) }
 
+// Last returns the latest message that is part of the turn.
+func (t *Turn) Last() message.Message { return t.taken[len(t.taken)-1] }
+
 // TakenAfter returns the turn's messages that came after another.
 func (t *Turn) TakenAfter(id message.ID) []message.Message {
 	return slices.DeleteFunc(slices.Clone(t.taken), func(m message.Message) bool { return m.ID <= id })

@@ -56,7 +56,7 @@ type delivery struct {
 // deliver sends each part or sets it aside.
 func (d *delivery) deliver(ctx context.Context) error {
 	parts := d.parts(d.gateway.Limits())
-	if d.Sent >= len(parts) {
+	if d.total = len(parts); d.Sent >= d.total {
 		return d.advance(ctx, 0, "", nil)
 	}
 	for _, part := range parts[d.Sent:] {
@@ -66,7 +66,7 @@ func (d *delivery) deliver(ctx context.Context) error {
 		}
 		if outcome(err) == Refused {
 			notice := d.part(markdown.Text{Content: d.refusal(err)})
-			notice.File = nil
+			notice.File, notice.Reply.Buttons = nil, nil
 			if told := d.send(ctx, notice); !Settled(told) {
 				return told
 			} else if told != nil && len(d.Else) > 0 { // nothing at all can be said here
@@ -77,7 +77,10 @@ func (d *delivery) deliver(ctx context.Context) error {
 			return err
 		} else if outcome(err) == Gone {
 			return d.giveUp(ctx, err)
-		} else if err := d.advance(ctx, len(parts), part.Plain().Content, err); err != nil {
+		} else if err != nil {
+			d.Buttons = nil
+		}
+		if err := d.advance(ctx, len(parts), part.Plain().Content, err); err != nil {
 			return err
 		}
 	}

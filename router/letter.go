@@ -36,6 +36,8 @@ type letter struct {
 	Doubtful bool `json:"doubtful,omitempty"`
 	// Problem is why the last attempt failed.
 	Problem string `json:"problem,omitempty"`
+
+	total int // parts
 }
 
 type placed struct {
@@ -51,6 +53,9 @@ func (l letter) part(body markdown.Text) Part {
 	part.Token = strconv.FormatInt(l.Posted.UnixMilli(), 36) + "-" + strconv.FormatUint(l.ID, 36) + "-" + strconv.FormatInt(int64(l.Sent), 36)
 	if l.Placeholder != nil {
 		part.Interim, part.Token = true, l.Placeholder.Token
+	}
+	if l.Sent+1 < l.total {
+		part.Reply.Buttons = nil // nobody approves before they have all of it
 	}
 	if l.Sent > 0 {
 		part.Reply.Quotes = ""

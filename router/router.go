@@ -110,7 +110,12 @@ func address(tx *store.Tx, asked []message.Message) (letters []letter, err error
 			}
 			continue
 		}
-		if l.Keys = append(l.Keys, m.Key); m.Group != nil {
+		if m.Key != "" { // else it is Chela's own, and its chat may be a terminal that has closed since
+			l.Keys = append(l.Keys, m.Key)
+		} else if l.Else, err = people.Places(tx, m.Person); err != nil {
+			return nil, err
+		}
+		if m.Group != nil {
 			l.InGroup, l.Quotes, l.Else = true, m.Ref, []message.Chat{m.Group.Direct}
 		}
 	}

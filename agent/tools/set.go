@@ -15,6 +15,9 @@ import (
 
 const maxParallel = 16
 
+// NoOutput is the result of a call that printed nothing.
+const NoOutput = "[no output]"
+
 // Set is the tools that a run may use. The zero value has none.
 type Set struct {
 	tools []Tool
@@ -26,7 +29,7 @@ type Set struct {
 func NewSet(tools ...Tool) *Set {
 	s := &Set{tools: tools}
 	s.tools = append(s.tools,
-		define(Tool{Name: "find_tools", listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, history or compact."}, s.findTools),
+		define(Tool{Name: "find_tools", listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history or compact."}, s.findTools),
 		define(Tool{Name: "call_tool", listed: true, ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
 	var definitions []map[string]any
 	for _, tool := range s.tools {
@@ -78,7 +81,7 @@ func (s *Set) result(ctx context.Context, env Env, call model.Call) (result Resu
 	if err != nil {
 		return Result{Text: "Error: " + err.Error(), Failed: true}
 	}
-	result.Text = cmp.Or(result.Text, "[no output]")
+	result.Text = cmp.Or(result.Text, NoOutput)
 	return result
 }
 
@@ -87,11 +90,15 @@ func (s *Set) call(ctx context.Context, env Env, name string, arguments []byte) 
 	if ok {
 		return tool.run(ctx, env, arguments)
 	}
-	var names []string
+	return Result{}, fmt.Errorf("there is no tool %.40q; the tools in this conversation are %v", name, s.Names())
+}
+
+// Names lists the tools.
+func (s *Set) Names() (names []string) {
 	for _, tool := range s.tools {
 		names = append(names, tool.Name)
 	}
-	return Result{}, fmt.Errorf("there is no tool %.40q; the tools in this conversation are %v", name, names)
+	return names
 }
 
 func (s *Set) find(name string) (Tool, bool) {
@@ -135,11 +142,14 @@ func (s *Set) callTool(ctx context.Context, env Env, args callArgs) (Result, err
 	if args.Name == "call_tool" {
 		return Result{}, fmt.Errorf(`field "name" must be the tool to run, not %s`, args.Name)
 	}
-	arguments := []byte("{}")
-	if args.Arguments != nil {
-		arguments = args.Arguments.RawMessage
+	return s.call(ctx, env, args.Name, args.arguments())
+}
+
+func (args callArgs) arguments() []byte {
+	if args.Arguments == nil {
+		return []byte("{}")
 	}
-	return s.call(ctx, env, args.Name, arguments)
+	return args.Arguments.RawMessage
 }
 
 // object is a JSON object with any fields. It is unnamed so that its schema is written in place.

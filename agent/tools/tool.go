@@ -13,6 +13,7 @@ import (
 	"github.com/sashabaranov/go-openai/jsonschema"
 
 	"github.com/chela-assistant/chela/container/executor"
+	"github.com/chela-assistant/chela/internal/hosts"
 )
 
 // Result is what the model is told of a call.
@@ -27,6 +28,9 @@ type Env interface {
 	Earlier(id uint64, offset int) (string, error)
 	SearchEarlier(words string) (string, error)
 	CompactSoon()
+	Fetch(ctx context.Context, url string, page int) (Result, error)
+	Search(ctx context.Context, query string) (string, error)
+	AllowHost(hosts.Host)
 }
 
 // Tool is one thing that the model can do.
@@ -35,6 +39,7 @@ type Tool struct {
 	Description string                 `json:"description"`
 	Parameters  *jsonschema.Definition `json:"parameters"`
 
+	access  Access
 	listed  bool // in every request; the others are found with find_tools
 	ordered bool // runs after the calls before it, and before those after it
 	run     func(ctx context.Context, env Env, arguments []byte) (Result, error)

@@ -54,6 +54,7 @@ type interaction struct {
 	Data      struct {
 		Name    string
 		Options []struct{ Value string }
+		Button  string `json:"custom_id"`
 	}
 }
 
@@ -72,7 +73,7 @@ func (g *Gateway) handle(ctx context.Context, feed *channels.Feed, event *discor
 		}
 	case "INTERACTION_CREATE":
 		var i interaction
-		if _ = json.Unmarshal(event.RawData, &i); i.Type == discordgo.InteractionApplicationCommand {
+		if _ = json.Unmarshal(event.RawData, &i); i.Type == discordgo.InteractionApplicationCommand || i.Type == discordgo.InteractionMessageComponent {
 			return g.command(ctx, feed, i)
 		}
 	case "GUILD_CREATE":
@@ -164,11 +165,11 @@ func (m posted) files() (all []message.Attachment) {
 	return all
 }
 
-// command stores an application command, and then shows its sender that it was taken. The answer
+// command stores an application command or a tap, and then shows its sender that it was taken. The answer
 // is an ordinary message, since an interaction's token would not outlast a long run or an outage.
 func (g *Gateway) command(ctx context.Context, feed *channels.Feed, i interaction) error {
 	a := from(cmp.Or(i.Member.User, i.User), i.Channel, i.Guild != "")
-	a.Key, a.Time, a.Text, a.Addressed = Name+":"+i.ID, timeOf(i.ID), "/"+i.Data.Name, true
+	a.Key, a.Time, a.Text, a.Addressed = Name+":"+i.ID, timeOf(i.ID), cmp.Or(i.Data.Button, "/"+i.Data.Name), true
 	for _, option := range i.Data.Options {
 		a.Text += " " + option.Value
 	}
@@ -178,6 +179,9 @@ func (g *Gateway) command(ctx context.Context, feed *channels.Feed, i interactio
 	go func() {
 		receipt := outgoing{Content: "`/" + i.Data.Name + "` received", Flags: discordgo.MessageFlagsEphemeral}
 		response := map[string]any{"type": discordgo.InteractionResponseChannelMessageWithSource, "data": receipt}
+		if i.Data.Button != "" {
+			response = map[string]any{"type": discordgo.InteractionResponseDeferredMessageUpdate}
+		}
 		_ = g.call(ctx, http.MethodPost, "interactions/"+i.ID+"/"+i.Token+"/callback", response, nil) // the answer comes all the same
 	}()
 	return nil

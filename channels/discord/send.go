@@ -14,12 +14,13 @@ import (
 
 // outgoing is the library's MessageSend with a nonce.
 type outgoing struct {
-	Content   string                 `json:"content"`
-	Flags     discordgo.MessageFlags `json:"flags"`
-	Mentions  nobody                 `json:"allowed_mentions"`
-	Nonce     string                 `json:"nonce,omitempty"`
-	Enforce   bool                   `json:"enforce_nonce,omitempty"`
-	Reference map[string]any         `json:"message_reference,omitempty"`
+	Content    string                       `json:"content"`
+	Flags      discordgo.MessageFlags       `json:"flags"`
+	Mentions   nobody                       `json:"allowed_mentions"`
+	Nonce      string                       `json:"nonce,omitempty"`
+	Enforce    bool                         `json:"enforce_nonce,omitempty"`
+	Reference  map[string]any               `json:"message_reference,omitempty"`
+	Components []discordgo.MessageComponent `json:"components,omitempty"`
 }
 
 // nobody is whom a message may ping.
@@ -50,6 +51,11 @@ func (g *Gateway) Send(ctx context.Context, part router.Part) (ref string, err e
 		body.Flags |= discordgo.MessageFlagsSuppressNotifications
 	} else if part.Reply.Quotes != "" {
 		body.Reference = map[string]any{"message_id": part.Reply.Quotes, "fail_if_not_exists": false}
+	}
+	var row discordgo.ActionsRow
+	for _, button := range part.Reply.Buttons {
+		row.Components = append(row.Components, discordgo.Button{Label: button.Label, CustomID: button.Command, Style: discordgo.SecondaryButton})
+		body.Components = []discordgo.MessageComponent{row}
 	}
 	var sent struct{ ID string }
 	if part.File == nil {

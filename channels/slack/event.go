@@ -41,6 +41,14 @@ type payload struct {
 	Trigger string `json:"trigger_id"`
 	User    string `json:"user_id"`
 	Channel string `json:"channel_id"`
+
+	// A tap on a button.
+	Actions []struct{ Value string }
+	Tapper  struct{ ID string } `json:"user"`
+	In      struct{ ID string } `json:"channel"`
+	Under   struct {
+		Thread string `json:"thread_ts"`
+	} `json:"message"`
 }
 
 // open returns what was said in an envelope, if anything was.
@@ -51,6 +59,10 @@ func (g *Gateway) open(ctx context.Context, request socketmode.Request) (inbox.A
 	switch {
 	case request.Type == socketmode.RequestTypeSlashCommands:
 		return slashCommand(p, cmp.Or(p.Trigger, request.EnvelopeID)), true
+	case request.Type == socketmode.RequestTypeInteractive && len(p.Actions) > 0:
+		a := slashCommand(payload{Text: strings.TrimPrefix(p.Actions[0].Value, "/"), User: p.Tapper.ID, Channel: p.In.ID}, cmp.Or(p.Trigger, request.EnvelopeID))
+		a.Chat.Thread = p.Under.Thread
+		return a, true
 	case event.Type != "message" && event.Type != "app_mention":
 		return inbox.Arrival{}, false
 	case event.SubType != slack.MsgSubTypeMessageChanged:

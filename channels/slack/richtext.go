@@ -6,17 +6,23 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/router/markdown"
 )
 
 // content is a text as a rich-text block, and the words of its notification. Such a block holds no
 // markup to misread and no mention; mrkdwn has no way to write a plain * or _.
-func content(text markdown.Text, notification string) []slack.MsgOption {
+func content(text markdown.Text, notification string, buttons ...message.Button) []slack.MsgOption {
 	var w richText
 	text.Walk(&w)
 	w.flush()
+	blocks, row := []slack.Block{slack.NewRichTextBlock("", w.sections...)}, slack.NewActionBlock("")
+	for _, b := range buttons {
+		row.Elements.ElementSet = append(row.Elements.ElementSet, slack.NewButtonBlockElement(b.Command, b.Command, slack.NewTextBlockObject(slack.PlainTextType, b.Label, false, false)))
+		blocks = append(blocks[:1], row)
+	}
 	return []slack.MsgOption{
-		slack.MsgOptionBlocks(slack.NewRichTextBlock("", w.sections...)),
+		slack.MsgOptionBlocks(blocks...),
 		slack.MsgOptionText(notification, true), slack.MsgOptionDisableMarkdown(),
 	}
 }

@@ -34,7 +34,7 @@ func (g *Gateway) Send(ctx context.Context, part router.Part) (ref string, err e
 	} else if part.File != nil {
 		return g.upload(ctx, id, part)
 	}
-	options := append(content(part.Body, part.Body.Plain().Content), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
+	options := append(content(part.Body, part.Body.Plain().Content, part.Reply.Buttons...), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
 		slack.MsgOptionMetadata(slack.SlackMetadata{EventType: tokenEvent, EventPayload: map[string]any{tokenField: part.Token}}))
 	if thread := part.Reply.Chat.Thread; thread != "" {
 		options = append(options, slack.MsgOptionTS(thread))

@@ -59,7 +59,7 @@ func (g *Gateway) getUpdates(ctx context.Context, offset int64, seconds int) ([]
 	form := multipart.NewWriter(&body)
 	// Writes to a buffer do not fail.
 	_ = form.WriteField("timeout", strconv.Itoa(seconds))
-	_ = form.WriteField("allowed_updates", `["message","edited_message"]`)
+	_ = form.WriteField("allowed_updates", `["message","edited_message","callback_query"]`)
 	if offset != 0 {
 		_ = form.WriteField("offset", strconv.FormatInt(offset, 10))
 	}

@@ -75,6 +75,11 @@ func (g *Gateway) send(ctx context.Context, part router.Part) (*models.Message, 
 			ChatID: to, MessageThreadID: thread, Text: part.Body.Content, Entities: entities(part.Body),
 			LinkPreviewOptions: noPreview(), DisableNotification: part.Interim,
 		}
+		var row []models.InlineKeyboardButton
+		for _, button := range part.Reply.Buttons {
+			row = append(row, models.InlineKeyboardButton{Text: button.Label, CallbackData: button.Command})
+			params.ReplyMarkup = models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{row}}
+		}
 		if part.Reply.Quotes != "" {
 			params.ReplyParameters = &models.ReplyParameters{MessageID: number(part.Reply.Quotes), AllowSendingWithoutReply: true}
 		}

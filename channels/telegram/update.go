@@ -23,6 +23,7 @@ type update struct {
 	ID      int64           `json:"update_id"`
 	Message json.RawMessage `json:"message"`
 	Edited  json.RawMessage `json:"edited_message"`
+	Tap     *tap            `json:"callback_query"`
 }
 
 // incoming has only the fields that Chela reads, so a new kind of content cannot fail to decode.
@@ -73,6 +74,10 @@ type file struct {
 func (g *Gateway) store(ctx context.Context, updates []update) (err error) {
 	var arrivals []inbox.Arrival
 	for _, update := range updates {
+		if update.Tap != nil {
+			arrivals = append(arrivals, g.readTap(*update.Tap))
+			continue
+		}
 		var in incoming
 		_ = json.Unmarshal(slices.Concat(update.Message, update.Edited), &in) // a field of the wrong type stays empty; the rest still counts
 		a := g.read(in, update.Edited != nil)
@@ -96,6 +101,11 @@ func (g *Gateway) store(ctx context.Context, updates []update) (err error) {
 	}
 	if err := g.inbox.Put(arrivals...); err != nil {
 		return &channels.Fault{Err: fmt.Errorf("new messages are not taken: %w", err), Remedy: "Telegram keeps them for 24 hours"}
+	}
+	for _, update := range updates {
+		if update.Tap != nil {
+			go g.acknowledge(ctx, update.Tap.ID)
+		}
 	}
 	return nil
 }

@@ -32,6 +32,9 @@ func (s *Server) watch(ctx context.Context, chat string, conn net.Conn) {
 
 // Heard shows attached terminals a message that the owner sent elsewhere. It does not block.
 func (s *Server) Heard(m message.Message) {
+	if m.Key == "" || m.Approval != 0 { // nobody said it
+		return
+	}
 	words := []string{m.Text, m.Forwarded}
 	for _, file := range m.Files {
 		words = append(words, "["+file.Name+"]")

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/audit"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
@@ -20,35 +20,44 @@ import (
 	"github.com/chela-assistant/chela/memory/journal"
 )
 
-const everyLane = "all"
+// What can be exported, as the daemon is asked for it.
+const (
+	ownSessions = "sessions"
+	allSessions = "sessions --all"
+	auditLog    = "audit"
+)
 
 func exportCommand() *cobra.Command {
 	sessions := &cobra.Command{Use: "sessions [FILE]", Short: "Write your conversations as JSON Lines, to a new file or standard output", Args: cobra.MaximumNArgs(1)}
-	all := sessions.Flags().Bool(everyLane, false, "also everyone else's, and the groups'")
-	sessions.RunE = func(c *cobra.Command, args []string) (err error) {
-		file, scope := os.Stdout, ""
-		if *all {
-			scope = everyLane
-		}
-		if len(args) == 1 {
-			if file, err = os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-				return fmt.Errorf("%w: name a new file in a folder that exists", err)
-			}
-			defer func() {
-				if err = errors.Join(err, file.Close()); err != nil {
-					_ = os.Remove(args[0])
-				}
-			}()
-		}
-		out := bufio.NewWriter(file)
-		return errors.Join(export(c.Context(), scope, func(line json.RawMessage) error {
-			_, err := out.Write(append(line, '\n'))
-			return err
-		}), out.Flush())
+	all := sessions.Flags().Bool("all", false, "also everyone else's, and the groups'")
+	sessions.RunE = func(c *cobra.Command, args []string) error {
+		return exportTo(c.Context(), map[bool]string{false: ownSessions, true: allSessions}[*all], args)
 	}
 	export := &cobra.Command{Use: "export", Short: "Write out what Chela keeps", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	export.AddCommand(sessions)
+	export.AddCommand(sessions, &cobra.Command{
+		Use: "audit [FILE]", Short: "Write the audit log as JSON Lines", Args: cobra.MaximumNArgs(1),
+		RunE: func(c *cobra.Command, args []string) error { return exportTo(c.Context(), auditLog, args) },
+	})
 	return export
+}
+
+func exportTo(ctx context.Context, scope string, args []string) (err error) {
+	file := os.Stdout
+	if len(args) == 1 {
+		if file, err = os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return fmt.Errorf("%w: name a new file in a folder that exists", err)
+		}
+		defer func() {
+			if err = errors.Join(err, file.Close()); err != nil {
+				_ = os.Remove(args[0])
+			}
+		}()
+	}
+	out := bufio.NewWriter(file)
+	return errors.Join(export(ctx, scope, func(line json.RawMessage) error {
+		_, err := out.Write(append(line, '\n'))
+		return err
+	}), out.Flush())
 }
 
 // export asks the daemon, which holds the database, or with none running reads that itself.
@@ -74,8 +83,11 @@ func export(ctx context.Context, scope string, emit func(json.RawMessage) error)
 
 func exporter(db *store.DB, owner people.Person) terminal.Stream {
 	return func(scope string, emit func(json.RawMessage) error) error {
+		if scope == auditLog {
+			return audit.Export(db, emit)
+		}
 		return journal.Export(db, func(lane message.Lane) bool {
-			return strings.TrimSpace(scope) == everyLane || lane == inbox.LaneOf(owner.Name)
+			return scope == allSessions || lane == inbox.LaneOf(owner.Name)
 		}, emit)
 	}
 }

@@ -28,7 +28,7 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(redact.Writer{To: os.Stderr, Secrets: settings.Secrets()}, nil)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(redact.Writer{To: os.Stderr, Secrets: settings.Keys()}, nil)))
 	if err := os.Chmod(string(home), 0o700); err != nil {
 		return fmt.Errorf("make the home private: %w", err)
 	}

@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	textunicode "golang.org/x/text/encoding/unicode"
@@ -50,8 +52,11 @@ func once(ctx context.Context, mode terminal.Mode, text string, asJSON bool) err
 			fmt.Fprintln(os.Stderr, printable(answer.Text))
 		case asJSON && answer.Data != nil:
 			fmt.Println(string(answer.Data))
-		default:
+		case !asJSON:
 			fmt.Println(printable(answer.Text))
+			for _, button := range answer.Buttons {
+				fmt.Printf("%s: chela %s\n", button.Label, button.Command[1:])
+			}
 		}
 	})
 }
@@ -62,6 +67,8 @@ func chat(ctx context.Context) error {
 			fmt.Print(text)
 		}
 	}
+	var buttons atomic.Pointer[[]message.Button] // on offer for the next line
+	buttons.Store(&[]message.Button{})
 	lines, inputErr := make(chan string), make(chan error, 1)
 	go func() {
 		defer close(lines)
@@ -69,6 +76,10 @@ func chat(ctx context.Context) error {
 		input.Buffer(nil, message.MaxBytes)
 		for input.Scan() {
 			if line := input.Text(); strings.TrimSpace(line) != "" {
+				if n, _ := strconv.Atoi(strings.TrimSpace(line)); n > 0 && n <= len(*buttons.Load()) {
+					line = (*buttons.Load())[n-1].Command
+				}
+				buttons.Store(&[]message.Button{})
 				lines <- line
 			} else {
 				prompt("> ")
@@ -92,6 +103,13 @@ func chat(ctx context.Context) error {
 			event.Text = "[Chela, on " + event.Via + "] " + event.Text
 		}
 		fmt.Println(printable(event.Text))
+		for i, button := range event.Buttons {
+			buttons.Store(&event.Buttons)
+			fmt.Printf("[%d] %s  ", i+1, button.Label)
+		}
+		if event.Buttons != nil {
+			fmt.Println("(type its number)")
+		}
 		prompt("\n> ")
 	})
 	if err != nil {

@@ -32,7 +32,9 @@ func TestEveryCommandWorksInChatAndShell(t *testing.T) {
 	d := newDaemon(t, obey).start()
 	d.ask("something to come back to")
 	for _, spec := range command.Table {
-		if output, code := d.shell("", spec.Name, "--json"); code != 0 || !json.Valid([]byte(output)) {
+		if output, code := d.shell("", spec.Name, "--json"); spec.Name == "approve" || spec.Name == "deny" {
+			contains(t, output, "/pending lists")
+		} else if code != 0 || !json.Valid([]byte(output)) {
 			t.Errorf("%s gave %d: %s", spec.Name, code, output)
 		}
 		contains(t, d.say(owner, "/start"), "/"+spec.Name)

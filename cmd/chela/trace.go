@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent/spending"
-	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
@@ -167,10 +166,8 @@ func (t tracer) retry(tx *store.Tx, w way) (message.Answer, error) {
 	if err != nil || w.State != "failed" || len(asides) == 0 && (!m.ForModel() || !journal.Spans(tx, m.Lane, m.ID)) {
 		return message.Failure(fmt.Sprintf("Message %d has no failed stage that I can try again; if need be, send it anew.", w.ID)), err
 	}
-	if m.Chat.Gateway == terminal.Name { // that terminal is gone, so it goes as news
-		m.Chat = message.Chat{}
-	}
-	m.Key, m.Text, m.Edited = fmt.Sprint("retry:", m.ID), fmt.Sprintf("[Your work on my earlier message %q failed. Go on with it from where it stopped.]", m.Text), false
+	m.Approval = 0
+	m.Key, m.Text, m.Edited = "", fmt.Sprintf("[Your work on my earlier message %q failed. Go on with it from where it stopped.]", m.Text), false
 	text, again := "I am taking it up again; the answer goes where the question came from.", len(asides) == 0
 	for _, aside := range asides {
 		if aside.What == router.AsideMessage {

@@ -12,27 +12,21 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent"
-	"github.com/chela-assistant/chela/agent/spending"
-	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/channels"
 	"github.com/chela-assistant/chela/channels/discord"
 	"github.com/chela-assistant/chela/channels/slack"
 	"github.com/chela-assistant/chela/channels/telegram"
 	"github.com/chela-assistant/chela/channels/terminal"
-	"github.com/chela-assistant/chela/container"
-	"github.com/chela-assistant/chela/container/builtin"
-	"github.com/chela-assistant/chela/container/containerd"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/inbox/pairing"
+	"github.com/chela-assistant/chela/internal/audit"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
-	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/socket"
 	"github.com/chela-assistant/chela/internal/store"
-	"github.com/chela-assistant/chela/memory/pages"
-	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/queue"
 	"github.com/chela-assistant/chela/router"
 )
@@ -56,19 +50,14 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		return err
 	}
 
-	sandboxes, err := newSandboxes(home, settings, directory.Owner())
+	outbox := router.New(ctx, db, home.Outgoing())
+	desk := &approvals.Desk{DB: db, Inbox: in, Router: outbox, Lasts: time.Duration(settings.Permissions.ApprovalSeconds) * time.Second, Passing: terminal.Name}
+	assistant, err := newAgent(ctx, home, settings, desk, directory.Owner())
 	if err != nil {
 		return err
 	}
+	sandboxes := assistant.Sandboxes
 	defer sandboxes.Close()
-	shelf := pages.Shelf{DB: db, Dir: home.People()}
-	assistant := &agent.Agent{
-		DB: db, Home: home, Config: settings, Model: model.New(settings),
-		Sandboxes: sandboxes, Tools: tools.NewSet(append(tools.Builtin(), tools.Conversation()...)...), Downloaders: map[string]agent.Downloader{},
-		Rules: rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
-		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
-	}
-	outbox := router.New(ctx, db, home.Outgoing())
 	status := &status{started: time.Now(), model: settings.Model.Name, models: assistant.Model, sandboxes: sandboxes, gateways: gateways}
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
@@ -80,6 +69,11 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 			"new":      agent.NewCommand,
 			"stop":     assistant.StopCommand,
 			"status":   status.command,
+			"pending":  approvals.Pending,
+			"approve":  desk.Decide,
+			"deny":     desk.Decide,
+			"grants":   approvals.Grants,
+			"audit":    audit.Command(settings.Location),
 			"rule":     assistant.Rules.Command,
 			"context":  assistant.ContextCommand,
 			"sessions": assistant.SessionsCommand,
@@ -104,14 +98,14 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	}
 	defer os.Remove(home.Socket())
 	outbox.Add(terminal.Name, shell)
-	parts := []func(){func() { shell.Serve(ctx, listener) }, lanes.Wait, outbox.Wait}
+	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
 	for name, gateway := range gateways {
 		outbox.Add(name, gateway)
 		assistant.Downloaders[name] = gateway
 		parts = append(parts, func() { gateway.Receive(ctx) })
 	}
 
-	if err := errors.Join(shelf.Resume(), outbox.Resume(), lanes.Resume()); err != nil {
+	if err := errors.Join(assistant.Rules.Resume(), outbox.Resume(), lanes.Resume()); err != nil {
 		return fmt.Errorf("take up earlier work: %w", err)
 	}
 	var running sync.WaitGroup
@@ -146,27 +140,4 @@ func (all gateways) ways(code string) (ways []string) {
 		ways = append(ways, all[name].Way(code))
 	}
 	return ways
-}
-
-func newSandboxes(home config.Home, settings config.Config, owner people.Person) (*container.Pool, error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	s := settings.Sandbox
-	options := container.Options{
-		Home: home, Binary: binary, Folders: settings.Mounts, Owner: owner.Name,
-		Limits: container.Limits{MemoryMB: s.MemoryMB, Pids: s.Pids, CPUs: s.CPUs},
-		Idle:   time.Duration(s.IdleSeconds) * time.Second,
-	}
-	if s.Backend != config.Builtin {
-		options.Backends = append(options.Backends, &containerd.Backend{Address: s.Address, Image: s.Image})
-	}
-	if s.Backend != config.Containerd && s.Image == "" {
-		options.Backends = append(options.Backends, builtin.Namespaces, builtin.Landlock)
-	}
-	if settings.Timezone != "" {
-		options.Env = []string{"TZ=" + settings.Timezone}
-	}
-	return container.NewPool(options)
 }

@@ -67,8 +67,13 @@ func restrictRealPaths(spec container.Spec) error {
 	if err := errors.Join(err, os.Mkdir(temporary, 0o700), os.Setenv("TMPDIR", temporary), os.Setenv("HOME", spec.Workspace)); err != nil {
 		return err
 	}
+	writable := []string{temporary}
+	if !spec.ReadOnly {
+		writable = append(writable, spec.Workspace)
+	}
 	rules := []landlock.Rule{
-		landlock.RWDirs(spec.Workspace, temporary).WithRefer(),
+		landlock.RODirs(spec.Workspace),
+		landlock.RWDirs(writable...).WithRefer(),
 		landlock.RWFiles(devices...),
 		landlock.ROFiles("/etc/passwd", "/etc/group", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu/online").IgnoreIfMissing(),
 	}

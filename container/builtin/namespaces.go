@@ -66,7 +66,9 @@ func enterRoot(spec container.Spec) error {
 			restrict(b.Target, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_RDONLY)
 		}
 	}
-	bind(spec.Workspace, container.WorkspacePath)
+	if bind(spec.Workspace, container.WorkspacePath); spec.ReadOnly {
+		restrict(container.WorkspacePath, unix.MOUNT_ATTR_RDONLY)
+	}
 	tmpfs("/tmp", spec.MemoryMB/2)
 	tmpfs("/dev/shm", 64)
 	mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666")

@@ -48,7 +48,7 @@ func (b *Backend) options(spec container.Spec, callback string) ([]client.NewCon
 	}
 	memory := int64(spec.MemoryMB) << 20
 	mounts := []specs.Mount{
-		bind(spec.Workspace, container.WorkspacePath, "rw"),
+		bind(spec.Workspace, container.WorkspacePath, map[bool]string{false: "rw", true: "ro"}[spec.ReadOnly]),
 		bind(spec.Binary, binaryPath, "ro"),
 		bind(callback, socketPath, "ro"),
 		{Destination: "/tmp", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "mode=1777", fmt.Sprint("size=", memory/2)}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ var ErrLost = errors.New("the sandbox ended during this call, perhaps out of mem
 
 // Client is the daemon's end of the stream.
 type Client struct {
+	// Proxy is where the sandbox's programs connect to reach the network; nil if they cannot. It is closed with the client.
+	Proxy net.Listener
+
 	stream  io.Closer
 	sender  sender
 	lastID  atomic.Uint64
@@ -29,6 +33,8 @@ type Client struct {
 // Connect waits for the executor at the other end of stream. The client owns the stream.
 func Connect(ctx context.Context, stream io.ReadWriteCloser) (*Client, error) {
 	c := &Client{stream: stream, sender: sender{to: stream}, done: make(chan struct{})}
+	defer context.AfterFunc(ctx, c.Close)()
+	c.Proxy, _ = takeListener(stream) // a broken stream shows below
 	greeting := c.expect(0)
 	go func() {
 		_ = receive(stream, maxResultBytes, func(frame resultFrame) {
@@ -36,10 +42,11 @@ func Connect(ctx context.Context, stream io.ReadWriteCloser) (*Client, error) {
 				caller.(chan Result) <- frame.Result
 			}
 		})
-		c.Close()
+		if c.Close(); c.Proxy != nil {
+			_ = c.Proxy.Close()
+		}
 		close(c.done)
 	}()
-	defer context.AfterFunc(ctx, c.Close)()
 	switch result, err := c.await(greeting); {
 	case err != nil:
 		return nil, errors.New("its first process did not start")

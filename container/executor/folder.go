@@ -27,6 +27,16 @@ func (r Request) From(folder string) Request {
 	return r
 }
 
+// With returns the request with variables for its command, if it has one.
+func (r Request) With(variables map[string]string) Request {
+	for name, value := range variables {
+		if r.Shell != nil {
+			r.Shell.Command = "export " + name + "=" + Quote(value) + "; " + r.Shell.Command
+		}
+	}
+	return r
+}
+
 // Resolve returns the path that a name means in a folder; with none, the name.
 func Resolve(folder, name string) string {
 	switch rest, atHome := strings.CutPrefix(name+"/", "~/"); {

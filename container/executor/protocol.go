@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/workspace/files"
+	"github.com/chela-assistant/chela/workspace/page"
 )
 
 const (
@@ -28,6 +29,7 @@ type Request struct {
 	Grep  *files.Grep  `json:",omitempty"`
 	Glob  *files.Glob  `json:",omitempty"`
 	Brief *files.Brief `json:",omitempty"`
+	Page  *page.Page   `json:",omitempty"`
 	// Picture's result is not cut to a page.
 	Picture *files.Picture `json:",omitempty"`
 	// Idle fails while a process that a command started is alive.

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/chela-assistant/chela/internal/workers"
 )
 
 const gitState = `git() { command git -c safe.directory='*' -c core.quotePath=false --no-optional-locks "$@" 2>/dev/null; }
@@ -30,7 +32,8 @@ func Serve(stream io.ReadWriter, tags Tags, confine func() error) error {
 	runtime.GOMAXPROCS(1) // it mostly waits, and threads count against the sandbox's processes
 	reserveThreads()
 	s := &server{sender: sender{to: stream}}
-	if err := s.start(tags, confine); err != nil {
+	err := s.start(tags, confine)
+	if err := errors.Join(err, offerListener(stream, err == nil)); err != nil {
 		return errors.Join(err, s.sender.send(resultFrame{Result: Result{Text: err.Error(), Failed: true}}))
 	}
 	defer s.shells.close()
@@ -88,7 +91,7 @@ func (s *server) accept(frame requestFrame) {
 		defer s.cancels.Delete(frame.ID)
 		defer cancel()
 		var out output
-		err := s.run(ctx, frame.Request, &out)
+		err := workers.Recover(func() error { return s.run(ctx, frame.Request, &out) })
 		result := Result{Text: out.finish(), Failed: err != nil, Cancelled: errors.Is(err, context.Canceled)}
 		if result.Failed && !result.Cancelled {
 			result.Text = withNote(result.Text, clip(err.Error()))
@@ -120,6 +123,8 @@ func (s *server) run(ctx context.Context, r Request, out *output) error {
 			return s.shells.run(ctx, enter(r.Brief.Path)+fmt.Sprintf(gitState, Quote(r.Brief.Path)), out)
 		}
 		return nil
+	case r.Page != nil:
+		return r.Page.Run(ctx, out)
 	case r.Picture != nil:
 		encoded, err := r.Picture.Shrink()
 		out.set(encoded)

@@ -22,7 +22,7 @@ type Timing int
 const (
 	InOrder      Timing = iota // after the messages before it, and before those after it
 	AtOnce                     // beside the lane
-	AsRun                      // in order, but as an agent run, since it calls a model
+	AsRun                      // in order, but as an agent run, since it takes time
 	Interrupting               // cancels the messages before it
 )
 
@@ -42,6 +42,12 @@ var Table = []Spec{
 	{Name: "new", Summary: "Start a new conversation; files stay", Timing: InOrder, Shared: true},
 	{Name: "stop", Summary: "Stop the current work and any background jobs", Timing: Interrupting, Shared: true},
 	{Name: "status", Summary: "Show what is running and what is wrong", Timing: AtOnce},
+	{Name: "pending", Summary: "Show the calls that wait for your approval", Timing: AtOnce, Needs: people.Member},
+	{Name: "approve", Summary: `Let a waiting call run: "approve NUMBER", or "approve NUMBER always"`, Timing: AtOnce, Shared: true, Needs: people.Member},
+	{Name: "deny", Summary: `Refuse a waiting call: "deny NUMBER"`, Timing: AtOnce, Shared: true, Needs: people.Member},
+	{Name: "grants", Summary: `List what you have allowed always; "grants revoke NUMBER" ends one`, Timing: AtOnce, Needs: people.Member},
+	{Name: "undo", Summary: `Revert the last run's file changes; also "undo list", "undo show" and "undo NUMBER"`, Timing: AsRun, Shared: true, Needs: people.Member},
+	{Name: "audit", Summary: "Show the latest tool calls, connections, approvals and refusals", Timing: AtOnce, Needs: people.Owner},
 	{Name: "rule", Summary: `Pin what must always hold: "rule add TEXT", "rule list", "rule remove NUMBER"`, Timing: AtOnce, Needs: people.Member},
 	{Name: "context", Summary: "Show what the model sees, by size and reason", Timing: AtOnce, Needs: people.Member},
 	{Name: "compact", Summary: "Replace the older part of the conversation by a summary", Timing: AsRun, Shared: true, Needs: people.Member},

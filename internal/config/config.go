@@ -14,17 +14,21 @@ import (
 
 // Config is config.toml. docs/configuration.md describes each key.
 type Config struct {
-	Timezone string          `toml:"timezone"`
-	Model    MainModel       `toml:"model"`
-	Models   []OtherModel    `toml:"models"`
-	Voice    Voice           `toml:"voice"`
-	Telegram Telegram        `toml:"telegram"`
-	Slack    Slack           `toml:"slack"`
-	Discord  Discord         `toml:"discord"`
-	People   []people.Person `toml:"people"`
-	Sandbox  Sandbox         `toml:"sandbox"`
-	Mounts   []Mount         `toml:"mounts"`
-	Limits   Limits          `toml:"limits"`
+	Timezone    string          `toml:"timezone"`
+	Model       MainModel       `toml:"model"`
+	Models      []OtherModel    `toml:"models"`
+	Voice       Voice           `toml:"voice"`
+	Telegram    Telegram        `toml:"telegram"`
+	Slack       Slack           `toml:"slack"`
+	Discord     Discord         `toml:"discord"`
+	People      []people.Person `toml:"people"`
+	Sandbox     Sandbox         `toml:"sandbox"`
+	Mounts      []Mount         `toml:"mounts"`
+	Permissions Permissions     `toml:"permissions"`
+	Network     Network         `toml:"network"`
+	Secrets     []Secret        `toml:"secrets"`
+	Search      Search          `toml:"search"`
+	Limits      Limits          `toml:"limits"`
 
 	Location *time.Location `toml:"-"`
 }
@@ -93,22 +97,26 @@ func Default() Config {
 		sandbox.Address = address
 	}
 	return Config{
-		Model:    MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
-		Telegram: Telegram{APIURL: "https://api.telegram.org"},
-		Voice:    Voice{Name: "whisper-1"},
-		Slack:    Slack{APIURL: "https://slack.com"},
-		Discord:  Discord{APIURL: "https://discord.com"},
-		Sandbox:  sandbox,
-		Limits:   Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000},
-		Location: time.Local,
+		Model:       MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
+		Telegram:    Telegram{APIURL: "https://api.telegram.org"},
+		Voice:       Voice{Name: "whisper-1"},
+		Slack:       Slack{APIURL: "https://slack.com"},
+		Discord:     Discord{APIURL: "https://discord.com"},
+		Permissions: Permissions{Mode: WorkspaceWrite, ApprovalSeconds: 24 * 60 * 60},
+		Sandbox:     sandbox,
+		Limits:      Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000},
+		Location:    time.Local,
 	}
 }
 
-// Secrets lists the values that no log may hold.
-func (c Config) Secrets() []string {
+// Keys lists the values that no log and no prompt may hold.
+func (c Config) Keys() []string {
 	_, botSecret, _ := strings.Cut(c.Telegram.Token, ":")
-	secrets := []string{c.Model.APIKey, c.Voice.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token}
-	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL}
+	secrets := []string{c.Model.APIKey, c.Voice.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token, c.Search.APIKey}
+	for _, s := range c.Secrets {
+		secrets = append(secrets, s.Value)
+	}
+	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL, c.Search.URL}
 	for _, other := range c.Models {
 		secrets, addresses = append(secrets, other.APIKey), append(addresses, other.BaseURL)
 	}

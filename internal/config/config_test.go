@@ -65,7 +65,7 @@ func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 		{"api_key", "apikey", "line 4: unknown key model.apikey; the nearest known key is model.api_key"},
 		{"[model]", "[modle]", "line 2: unknown key modle; the nearest known key is model"},
 		{`name = "m"`, `timezone = "UTC"`, "the nearest known key is timezone"},
-		{"[[people]]", "[permissions]\n[[people]]", "line 6: this version of Chela does not support [permissions]"},
+		{"[[people]]", "[mcp]\n[[people]]", "line 6: this version of Chela does not support [mcp]"},
 		{`"${CHELA_TEST_KEY}"`, `“sk-secret”`, "line 4: it has curly quotes"},
 		{`"${CHELA_TEST_KEY}"`, `sk-secret`, "line 4"},
 		{"CHELA_TEST_KEY", "CHELA_ABSENT", "model.api_key needs CHELA_ABSENT"},

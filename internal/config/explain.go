@@ -12,7 +12,7 @@ import (
 )
 
 // Tables of features that this version lacks. Ignoring one could drop a restriction silently.
-var unsupported = []string{"permissions", "network", "secrets", "hooks", "mcp"}
+var unsupported = []string{"hooks", "mcp"}
 
 // explain words a decoding error. It never quotes the line, which may hold a key.
 func explain(err error, text []byte) error {

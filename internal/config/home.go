@@ -41,6 +41,9 @@ func (h Home) Workspaces() string { return h.join("workspaces") }
 // People is the folder of each person's Markdown files, which no sandbox can write.
 func (h Home) People() string { return h.join("people") }
 
+// Checkpoints is the folder of what /undo needs.
+func (h Home) Checkpoints() string { return h.join("checkpoints") }
+
 // Outgoing is the folder of files that wait in the outbox.
 func (h Home) Outgoing() string { return h.join("outgoing") }
 

@@ -24,6 +24,7 @@ func (c *Config) validate() error {
 	problems := []error{
 		c.checkModels(),
 		c.checkMounts(),
+		c.checkAccess(),
 		checkURL("telegram.api_url", &c.Telegram.APIURL),
 		checkURL("slack.api_url", &c.Slack.APIURL),
 		checkURL("discord.api_url", &c.Discord.APIURL),

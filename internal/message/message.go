@@ -3,8 +3,10 @@ package message
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // MaxBytes is the longest text that one message may carry.
@@ -50,6 +52,8 @@ type Message struct {
 	Folder    string       `json:"folder,omitempty"` // the host's, in which a terminal was started
 	// Settles is how long to wait for the rest of an album.
 	Settles time.Time `json:"settles,omitzero"`
+	// Approval is the number of a call that has been approved, and that this message of Chela's own runs.
+	Approval uint64 `json:"approval,omitempty"`
 	// Notice, when set, is the whole answer: the message reaches no model.
 	Notice string `json:"notice,omitempty"`
 
@@ -94,9 +98,18 @@ func (m Message) Workspace() string {
 
 // Answer is how a run or a command ends.
 type Answer struct {
-	Text   string          `json:"text"` // Markdown
-	Failed bool            `json:"failed,omitempty"`
-	Data   json.RawMessage `json:"data,omitempty"` // what a command prints with --json
+	Text    string          `json:"text"` // Markdown
+	Failed  bool            `json:"failed,omitempty"`
+	Data    json.RawMessage `json:"data,omitempty"` // what a command prints with --json
+	Buttons []Button        `json:"buttons,omitempty"`
+	// Continues is set by a command whose work goes on in a message with the same key, which has the last word.
+	Continues bool `json:"-"`
+}
+
+// Button sends a command in the name of whoever taps it.
+type Button struct {
+	Label   string `json:"label"`
+	Command string `json:"command"` // at most 64 bytes, for Telegram
 }
 
 // Failure is an answer that explains why the work was not done.
@@ -117,4 +130,26 @@ func Clip(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Verbatim returns Markdown that shows text as it is, with a name for each character that cannot be seen.
+func Verbatim(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) || r == '\n' || r == '\t' {
+			shown.WriteRune(r)
+		} else {
+			fmt.Fprintf(&shown, "‹%U›", r)
+		}
+	}
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += fence
+	}
+	return fence + "\n" + shown.String() + "\n" + fence
+}
+
+// Code returns Markdown that shows the start of a text within a line, as text.
+func Code(text string) string {
+	return "`" + Clip(strings.Join(strings.FieldsFunc(strings.ReplaceAll(text, "`", "'"), func(r rune) bool { return !unicode.IsPrint(r) }), " "), 300) + "`"
 }

@@ -9,11 +9,13 @@ import (
 // Shorter values are placeholders for servers that want no key, and occur in ordinary words.
 const shortestSecret = 6
 
+const mask = "[redacted]"
+
 // String returns text with every secret masked.
 func String(text string, secrets ...string) string {
 	for _, secret := range secrets {
 		if len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
+			text = strings.ReplaceAll(text, secret, mask)
 		}
 	}
 	return text

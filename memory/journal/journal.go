@@ -53,6 +53,7 @@ type Notes struct {
 	Folder  string     `json:"folder,omitempty"`  // where tools start, if not in the workspace
 	Entered []string   `json:"entered,omitempty"` // the folders that the window tells of
 	Briefed int        `json:"briefed,omitempty"` // and in how many bytes
+	Tainted bool       `json:"tainted,omitempty"` // it has held text from outside
 	Density float64    `json:"density,omitempty"` // the tokens that a server counted, over the estimate
 	Told    message.ID `json:"told,omitempty"`    // the last message whose sender heard of an outage
 }

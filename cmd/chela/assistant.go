@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/chela-assistant/chela/agent"
+	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/policy"
+	"github.com/chela-assistant/chela/agent/spending"
+	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/container"
+	"github.com/chela-assistant/chela/container/builtin"
+	"github.com/chela-assistant/chela/container/containerd"
+	"github.com/chela-assistant/chela/container/gateway"
+	"github.com/chela-assistant/chela/internal/audit"
+	"github.com/chela-assistant/chela/internal/config"
+	"github.com/chela-assistant/chela/internal/model"
+	"github.com/chela-assistant/chela/internal/people"
+	"github.com/chela-assistant/chela/internal/redact"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/pages"
+	"github.com/chela-assistant/chela/memory/rules"
+	"github.com/chela-assistant/chela/workspace/checkpoints"
+)
+
+// newAgent is the part of the wiring that a run works with. The caller closes its sandboxes.
+func newAgent(ctx context.Context, home config.Home, settings config.Config, desk *approvals.Desk, owner people.Person) (a *agent.Agent, err error) {
+	a = &agent.Agent{
+		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
+		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
+		Tools:     tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation())...),
+		Rules:     rules.Rules{Shelf: pages.Shelf{DB: desk.DB, Dir: home.People()}, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
+		Books:     spending.Books{Limits: settings.Limits, Location: settings.Location},
+		Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
+	}
+	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
+	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {
+		return nil, err
+	}
+	a.Sandboxes, err = newSandboxes(home, settings, a.Gateway, a.SandboxEnded)
+	return a, err
+}
+
+func newNetwork(db *store.DB, settings config.Config, owner people.Person) *gateway.Gateway {
+	if settings.Permissions.Mode == config.ReadOnly {
+		settings.Secrets = nil
+	}
+	return gateway.New(gateway.Options{
+		Allow: settings.Network.Allow, Secrets: settings.Secrets, Owner: owner.Name, Open: settings.Permissions.Mode == config.Full,
+		Lookup: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext,
+		Granted: func(workspace, grant string) bool {
+			granted, _ := store.Read(db, func(tx *store.Tx) (bool, error) { return approvals.Granted(tx, workspace, grant), nil })
+			return granted
+		},
+		Record: func(entry audit.Entry) error {
+			return db.Update(func(tx *store.Tx) error { return audit.Add(tx, entry) })
+		},
+	})
+}
+
+func newSandboxes(home config.Home, settings config.Config, network *gateway.Gateway, ended func(string)) (*container.Pool, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	s := settings.Sandbox
+	options := container.Options{
+		Home: home, Binary: binary, Folders: settings.Mounts, Owner: network.Owner,
+		ReadOnly: settings.Permissions.Mode == config.ReadOnly, Gateway: network, Ended: ended,
+		Limits: container.Limits{MemoryMB: s.MemoryMB, Pids: s.Pids, CPUs: s.CPUs},
+		Idle:   time.Duration(s.IdleSeconds) * time.Second,
+	}
+	if s.Backend != config.Builtin {
+		options.Backends = append(options.Backends, &containerd.Backend{Address: s.Address, Image: s.Image})
+	}
+	if s.Backend != config.Containerd && s.Image == "" {
+		options.Backends = append(options.Backends, builtin.Namespaces, builtin.Landlock)
+	}
+	if settings.Timezone != "" {
+		options.Env = []string{"TZ=" + settings.Timezone}
+	}
+	return container.NewPool(options)
+}

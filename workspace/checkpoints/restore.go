@@ -1,0 +1,149 @@
+package checkpoints
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Conflicts returns the paths that later work has changed again, as of the last Sync.
+func (h *History) Conflicts(changes []Change) (paths []string) {
+	changed := map[string]bool{}
+	for _, c := range changes {
+		changed[c.Path] = true
+	}
+	for _, c := range changes {
+		now := h.entry(c.Path)
+		conflicts := !now.same(c.After) && !now.same(c.Before) && !isGitIndex(c.Path) && (!now.Mode.IsDir() || !c.After.Mode.IsDir())
+		r := h.rootOf(c.Path)
+		for parent := filepath.Dir(c.Path); r != nil && c.Before.Exists && under(parent, r.Host); parent = filepath.Dir(parent) {
+			conflicts = conflicts || !changed[parent] && h.entry(parent).Exists && !h.entry(parent).Mode.IsDir()
+		}
+		if conflicts || r == nil {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
+}
+
+// rootOf returns the innermost root that holds a path.
+func (h *History) rootOf(path string) (found *root) {
+	for _, r := range h.roots {
+		if under(path, r.Host) && !r.tooLarge && (found == nil || len(r.Host) > len(found.Host)) {
+			found = r
+		}
+	}
+	return found
+}
+
+// Restore puts each path back as it was before its change, as far as it can, and says what it could
+// not. Repeating it does no harm. A folder that holds later work stays.
+func (h *History) Restore(changes []Change) (failures []string) {
+	opened := map[*root]*os.Root{}
+	each := func(changes []Change, step func(in *os.Root, name string, c Change) error) {
+		for _, c := range changes {
+			var err error
+			r := h.rootOf(c.Path)
+			if r == nil {
+				continue
+			} else if opened[r] == nil {
+				opened[r], err = os.OpenRoot(r.Host)
+			}
+			if err == nil {
+				err = step(opened[r], filepath.Join(".", c.Path[len(r.Host):]), c)
+			}
+			if cause := errors.Unwrap(err); err != nil {
+				failures = append(failures, fmt.Sprintf("%s (%v)", c.Path, cmp.Or(cause, err)))
+			}
+		}
+	}
+	backward := slices.Clone(changes)
+	slices.Reverse(backward)
+	each(changes, func(in *os.Root, name string, c Change) error { // so that what is in a folder can be changed
+		if c.After.Mode.IsDir() && c.After.Mode&0o700 != 0o700 {
+			_ = in.Chmod(name, c.After.Mode.Perm()|0o700)
+		}
+		return nil
+	})
+	each(backward, h.clear)
+	each(changes, h.putBack)
+	each(backward, func(in *os.Root, name string, c Change) error {
+		if c.Before.Mode.IsDir() {
+			return in.Chmod(name, c.Before.Mode)
+		}
+		return nil
+	})
+	for _, in := range opened {
+		if in != nil {
+			if folder, err := in.Open("."); err == nil { // one sync for all files
+				_, _ = unix.Syncfs(int(folder.Fd())), folder.Close()
+			}
+			_ = in.Close()
+		}
+	}
+	return failures
+}
+
+// clear removes what the run made, or made into another kind of thing.
+func (h *History) clear(in *os.Root, name string, c Change) error {
+	now := h.entry(c.Path)
+	if !now.Exists || c.Before.Exists && (c.Before.Mode.IsDir() == now.Mode.IsDir() || !c.Before.Kept) {
+		return nil
+	}
+	remove := in.Remove
+	if now.Mode.IsDir() && !now.Kept { // it hides what the run put there
+		remove = in.RemoveAll
+	}
+	if err := remove(name); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) {
+		return err
+	}
+	return nil
+}
+
+func (h *History) putBack(in *os.Root, name string, c Change) (err error) {
+	was := c.Before
+	switch {
+	case !was.Exists || was.same(h.entry(c.Path)):
+		return nil
+	case was.Mode.IsDir():
+		err = in.MkdirAll(name, 0o755)
+		_ = in.Lchown(name, int(was.User), int(was.Group)) // only root can, and only root needs to
+		return err
+	case !was.Kept:
+		return errors.New("it was too large to keep a copy of, or unreadable")
+	}
+	draft := filepath.Join(filepath.Dir(name), ".chela-"+rand.Text())
+	if err := in.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	defer func() { _ = in.Remove(draft) }()
+	if was.Mode.Type() == fs.ModeSymlink {
+		var target strings.Builder
+		err = errors.Join(h.files.copyTo(&target, was), in.Symlink(target.String(), draft))
+	} else {
+		err = h.write(in, draft, was)
+	}
+	if err != nil {
+		return err
+	}
+	return in.Rename(draft, name)
+}
+
+func (h *History) write(in *os.Root, name string, e Entry) error {
+	file, err := in.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_ = file.Chown(int(e.User), int(e.Group))
+	return errors.Join(h.files.copyTo(file, e), file.Chmod(e.Mode), file.Close(), in.Chtimes(name, time.Time{}, time.Unix(0, e.Mtime)))
+}
