@@ -42,7 +42,7 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 		results[i] = result
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Tool, Took: time.Since(started), Detail: p.intent.Line(), Failed: result.Failed})
 		if p.runs() {
-			result.Text += r.fromGateway(ctx, p) + r.enter(work, append(p.script.Visits(), p.intent.Path())...)
+			result.Text += r.fromGateway(ctx, p, result.Text) + r.enter(work, append(p.script.Visits(), p.intent.Path())...)
 			r.noteTaint(p, result)
 		}
 		r.noteLinks()
@@ -96,11 +96,11 @@ func (r *run) lend(work context.Context, rights approvals.Rights) (done func()) 
 }
 
 // fromGateway tells the model what the gateway refused, and asks the person if that was a write with a secret.
-func (r *run) fromGateway(ctx context.Context, p *permit) string {
+func (r *run) fromGateway(ctx context.Context, p *permit, output string) string {
 	refusals := r.pass.Refusals()
 	var notes strings.Builder
 	for _, refusal := range refusals {
-		if p.intent.Tool != "web_fetch" { // whose error says it
+		if !strings.Contains(output, refusal.Error()) {
 			notes.WriteString("\n[" + refusal.Error() + "]")
 		}
 	}

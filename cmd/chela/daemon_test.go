@@ -69,7 +69,10 @@ func obey(_ context.Context, request modeltest.Request) modeltest.Reply {
 	if last.Role == "tool" {
 		return modeltest.Say("```\nresult: " + last.Text() + "\n```")
 	}
-	text := unstamped(last)
+	return perform(unstamped(last))
+}
+
+func perform(text string) modeltest.Reply {
 	if command, ok := strings.CutPrefix(text, "run: "); ok {
 		return modeltest.Shell(command)
 	} else if call, ok := strings.CutPrefix(text, "call: "); ok {
@@ -79,7 +82,7 @@ func obey(_ context.Context, request modeltest.Request) modeltest.Reply {
 	return modeltest.Say("echo: " + text)
 }
 
-var groupLabels = regexp.MustCompile(`(?s)^.*\[From \w+\]\n`)
+var groupLabels = regexp.MustCompile(`(?s)^.*\[From \w+\]\n(\[In reply to\]\n> a topic\n)?`)
 
 func unstamped(m modeltest.Message) string {
 	text, _, _ := strings.Cut(m.Text(), "\n\n(sent ")

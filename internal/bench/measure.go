@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const (
 	latency    = "Message to reply"
 	shellStep  = "Shell tool step"
 	firstStep  = "First shell step in a chat"
+	largeStep  = "Shell tool step among 50,000 files"
+	largeFirst = "First checkpoint of 50,000 files"
 	cpu        = "CPU per message"
 	crowd      = "20 people at once"
 	greeting   = "Request for a greeting"
@@ -32,6 +35,7 @@ const (
 
 var measures = []struct{ name, format string }{
 	{restart, "%.0f ms"}, {memory, "%.1f MB"}, {latency, "%.2f ms"}, {shellStep, "%.2f ms"}, {firstStep, "%.1f ms"},
+	{largeStep, "%.2f ms"}, {largeFirst, "%.0f ms"},
 	{cpu, "%.2f ms"}, {crowd, "%.0f ms"}, {greeting, "%.0f B"}, {lost, "%.0f of 20"},
 	{allMemory, "%.1f MB"}, {allLatency + "telegram", "%.2f ms"}, {allLatency + "slack", "%.2f ms"}, {allLatency + "discord", "%.2f ms"},
 }
@@ -66,7 +70,7 @@ func measure(ctx context.Context, s subject) (map[string]float64, error) {
 	b.model, stopModel = modeltest.Start(b.script.answer)
 	defer stopModel()
 	defer func() { b.process.end(syscall.SIGTERM) }()
-	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.gateways} {
+	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.gateways} {
 		if err := errors.Join(step(ctx), backoff.Sleep(ctx, settle)); err != nil {
 			return nil, fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
 		}
@@ -124,19 +128,48 @@ func (b *bench) inTurn(ctx context.Context) error {
 }
 
 func (b *bench) shell(ctx context.Context) error {
-	var all, firsts []time.Duration
-	for i := range int64(chats) {
-		t := b.send(&task{chat: 1021 + i, steps: 12})
-		if _, err := b.await(ctx, t); err != nil {
+	all, firsts, err := b.steps(ctx, func(i int64) int64 { return 1021 + i })
+	if err == nil {
+		b.figures[shellStep], b.figures[firstStep] = median(all), median(firsts)
+	}
+	return err
+}
+
+// large is for Chela alone: a peer does not look at the files.
+func (b *bench) large(ctx context.Context) error {
+	if !b.own {
+		return nil
+	}
+	for i := range 50_000 {
+		path := filepath.Join(b.dir, b.home, "workspaces/user1081", fmt.Sprint(i/1000, "/", i/25, "/", i))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, bytes.Repeat([]byte(path), 20), 0o644)); err != nil {
 			return err
+		}
+	}
+	syscall.Sync()
+	all, firsts, err := b.steps(ctx, func(int64) int64 { return 1081 })
+	if err == nil {
+		b.figures[largeFirst], b.figures[largeStep] = milliseconds(firsts[0]), median(all)
+	}
+	return err
+}
+
+func (b *bench) steps(ctx context.Context, chat func(int64) int64) (all, firsts []time.Duration, err error) {
+	for i := range int64(chats) {
+		t := b.send(&task{chat: chat(i), steps: 12})
+		if _, err := b.await(ctx, t); err != nil {
+			return nil, nil, err
 		}
 		for step := range t.steps {
 			all = append(all, t.requests[step+1].At.Sub(t.requests[step].At))
 		}
 		firsts = append(firsts, all[len(all)-t.steps])
+		if chat(i) == chat(i+1) { // so that each task has as much history as in a chat of its own
+			b.telegram.Say(t.chat, "/new")
+			err = backoff.Sleep(ctx, time.Second)
+		}
 	}
-	b.figures[shellStep], b.figures[firstStep] = median(all), median(firsts)
-	return nil
+	return all, firsts, err
 }
 
 func (b *bench) atOnce(ctx context.Context) error {

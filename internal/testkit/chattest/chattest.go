@@ -28,6 +28,8 @@ type Platform interface {
 	Rewrite(m Message, text string)
 	// Command uses the platform's own way, which must offer the command, to send it.
 	Command(ctx context.Context, user int64, chat, name, args string) bool
+	// Tap presses a button under a message, and reports whether the bot acknowledged that.
+	Tap(ctx context.Context, user int64, under Message, button int) bool
 	// AwaitOnline returns once the bot hears what is written.
 	AwaitOnline(context.Context)
 	Disconnect()
@@ -51,7 +53,11 @@ type Message struct {
 	Token    string            // its nonce or metadata
 	Earlier  []string          // its texts before each edit
 	Deleted  bool
+	Buttons  []Button
 }
+
+// Button stands under a message of the bot's.
+type Button struct{ Label, Value string }
 
 // File is an attachment. Size, if set, is claimed in place of the content's.
 type File struct {

@@ -172,6 +172,13 @@ func read(r *http.Request) (m chattest.Message, markup string, problem refusal) 
 		Reference      struct {
 			ID string `json:"message_id"`
 		} `json:"message_reference"`
+		Components []struct {
+			Components []struct {
+				Type  int
+				Label string
+				ID    string `json:"custom_id"`
+			}
+		}
 	}
 	files := chattest.Uploads(r)
 	payload, _ := io.ReadAll(r.Body)
@@ -179,6 +186,13 @@ func read(r *http.Request) (m chattest.Message, markup string, problem refusal) 
 	markup = strings.TrimSpace(body.Content)
 	m = chattest.Message{Chat: r.PathValue("chat"), Files: files, Token: body.Nonce, ReplyTo: body.Reference.ID, Previews: body.Flags&4 == 0}
 	m.Text, m.Styled = Show(markup)
+	for _, row := range body.Components {
+		for _, button := range row.Components {
+			if button.Type == 2 && len(button.ID) <= 100 {
+				m.Buttons = append(m.Buttons, chattest.Button{Label: button.Label, Value: button.ID})
+			}
+		}
+	}
 	m.Pings = (body.Mentions == nil || len(body.Mentions.Parse) > 0) && strings.Contains(markup, "@")
 	switch {
 	case len(utf16.Encode([]rune(markup))) > 2000 || len(body.Nonce) > 25:

@@ -114,10 +114,18 @@ func (s *Server) Command(ctx context.Context, user int64, chat, name, args strin
 	if !s.Await(ctx, func() bool { return slices.Contains(s.commands, name) }) {
 		return false
 	}
+	return s.interact(ctx, user, chat, 2, object{"name": name, "options": []object{{"name": "text", "type": 3, "value": args}}})
+}
+
+// Tap sends a component's interaction.
+func (s *Server) Tap(ctx context.Context, user int64, under chattest.Message, button int) bool {
+	return s.interact(ctx, user, under.Chat, 3, object{"component_type": 2, "custom_id": under.Buttons[button].Value})
+}
+
+func (s *Server) interact(ctx context.Context, user int64, chat string, kind int, data object) bool {
 	s.Lock()
 	id, sender := s.nextID(), object{"id": fmt.Sprint(user)}
-	data := object{"name": name, "options": []object{{"name": "text", "type": 3, "value": args}}}
-	interaction := object{"id": id, "type": 2, "token": "t" + id, "channel_id": chat, "data": data, "user": sender}
+	interaction := object{"id": id, "type": kind, "token": "t" + id, "channel_id": chat, "data": data, "user": sender}
 	if strings.HasPrefix(chat, group) {
 		interaction["user"], interaction["member"] = nil, object{"user": sender}
 	}

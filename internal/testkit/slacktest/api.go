@@ -197,6 +197,24 @@ func read(r *http.Request) (m chattest.Message, problem string) {
 		Type string `json:"event_type"`
 	}
 	var parsed []element
+	var rows []struct {
+		Elements []struct {
+			Value string
+			ID    string `json:"action_id"`
+			Text  struct{ Text string }
+		}
+	}
+	_ = json.Unmarshal([]byte(blocks), &rows)
+	_ = json.Unmarshal([]byte(blocks), &parsed) // a button's text is of another type
+	if len(parsed) == 2 && parsed[1].Type == "actions" {
+		ids := map[string]bool{}
+		for _, button := range rows[1].Elements {
+			m.Buttons, ids[button.ID] = append(m.Buttons, chattest.Button{Label: button.Text.Text, Value: button.Value}), true
+		}
+		if len(ids) == len(m.Buttons) && len(ids) > 0 {
+			parsed = parsed[:1]
+		}
+	}
 	switch _ = json.Unmarshal([]byte(m.Token), &metadata); {
 	case strings.Contains(metadata.Type, "."):
 		return m, "invalid_metadata_format"
@@ -205,7 +223,7 @@ func read(r *http.Request) (m chattest.Message, problem string) {
 	case blocks == "":
 		m.Text = text
 		return m, ""
-	case json.Unmarshal([]byte(blocks), &parsed) != nil || len(parsed) != 1 || parsed[0].Type != "rich_text" || parsed[0].Elements == nil:
+	case len(parsed) != 1 || parsed[0].Type != "rich_text" || parsed[0].Elements == nil:
 		return m, "invalid_blocks"
 	}
 	for _, section := range parsed[0].Elements {

@@ -133,6 +133,17 @@ func (s *Server) Command(ctx context.Context, user int64, chat, name, args strin
 	return s.AwaitAcked(ctx)
 }
 
+// Tap sends block actions.
+func (s *Server) Tap(ctx context.Context, user int64, under chattest.Message, button int) bool {
+	s.Lock()
+	s.emit("interactive", object{
+		"type": "block_actions", "trigger_id": s.nextTS(), "user": object{"id": fmt.Sprint("U", user)}, "channel": object{"id": under.Chat},
+		"message": s.encode(under), "actions": []object{{"type": "button", "block_id": "b", "value": under.Buttons[button].Value}},
+	})
+	s.Unlock()
+	return s.AwaitAcked(ctx)
+}
+
 // AwaitAcked reports whether every envelope was acknowledged before ctx ended.
 func (s *Server) AwaitAcked(ctx context.Context) bool {
 	return s.Await(ctx, func() bool { return len(s.unacked) == 0 })

@@ -3,6 +3,7 @@ package telegramtest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,6 +84,17 @@ func (s *Server) Command(ctx context.Context, user int64, chat, name, args strin
 	}
 	s.Write(chattest.Message{User: user, Chat: chat, Text: "/" + name + " " + args})
 	return offered
+}
+
+// Tap sends a callback query.
+func (s *Server) Tap(ctx context.Context, user int64, under chattest.Message, button int) bool {
+	s.Lock()
+	id := fmt.Sprint(s.nextUpdate)
+	s.queue(update{Tap: Message{"id": id, "data": under.Buttons[button].Value, "from": Message{"id": user}, "message": s.encode(under)}})
+	s.Unlock()
+	return s.Await(ctx, func() bool {
+		return slices.ContainsFunc(s.calls, func(c Call) bool { return c.Params["callback_query_id"] == id })
+	})
 }
 
 // AwaitOnline returns at once: updates wait for the bot.

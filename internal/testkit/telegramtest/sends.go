@@ -98,6 +98,15 @@ func (m Sent) seen(files []chattest.File) chattest.Message {
 		Chat: m.Params["chat_id"], Thread: m.Params["message_thread_id"], Text: m.Text, ReplyTo: quotes.ID.String(), Files: files,
 		Previews: !strings.Contains(m.Params["link_preview_options"], `"is_disabled":true`), Styled: map[string]string{},
 	}
+	var markup struct {
+		Rows [][]map[string]string `json:"inline_keyboard"`
+	}
+	_ = json.Unmarshal([]byte(m.Params["reply_markup"]), &markup)
+	for _, button := range slices.Concat(markup.Rows...) {
+		if len(button["callback_data"]) <= 64 {
+			seen.Buttons = append(seen.Buttons, chattest.Button{Label: button["text"], Value: button["callback_data"]})
+		}
+	}
 	units := utf16.Encode([]rune(m.Text))
 	for _, e := range m.Entities {
 		style := strings.NewReplacer("pre", "block", "text_link", "link").Replace(e.Type)

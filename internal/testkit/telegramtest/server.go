@@ -129,7 +129,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, call Call) {
 		succeed(w, []any{})
 	case "getWebhookInfo":
 		succeed(w, map[string]any{"url": "", "pending_update_count": 0})
-	case "sendChatAction", "deleteWebhook", "deleteMyCommands", "setMessageReaction", "sendMessageDraft":
+	case "sendChatAction", "answerCallbackQuery", "deleteWebhook", "deleteMyCommands", "setMessageReaction", "sendMessageDraft":
 		succeed(w, true)
 	default:
 		Refuse(w, http.StatusNotFound, "Not Found", 0)

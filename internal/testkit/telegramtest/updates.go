@@ -19,6 +19,7 @@ type update struct {
 	ID      int64   `json:"update_id"`
 	Message Message `json:"message,omitempty"`
 	Edited  Message `json:"edited_message,omitempty"`
+	Tap     Message `json:"callback_query,omitempty"`
 }
 
 // Say has a user write in their direct chat with the bot.
@@ -80,8 +81,10 @@ func (s *Server) getUpdates(ctx context.Context, w http.ResponseWriter, call Cal
 	if offset <= s.nextUpdate+10 { // the real server ignores an offset far past its queue
 		s.updates = slices.DeleteFunc(s.updates, func(u update) bool { return u.ID < offset })
 	}
-	if allowed := call.Params["allowed_updates"]; allowed != "" && !strings.Contains(allowed, "edited_message") {
-		s.updates = slices.DeleteFunc(s.updates, func(u update) bool { return u.Edited != nil })
+	if allowed := call.Params["allowed_updates"]; allowed != "" {
+		s.updates = slices.DeleteFunc(s.updates, func(u update) bool {
+			return u.Edited != nil && !strings.Contains(allowed, "edited_message") || u.Tap != nil && !strings.Contains(allowed, "callback_query")
+		})
 	}
 	s.poller = &call
 	s.Changed()
