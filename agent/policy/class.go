@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -17,13 +18,16 @@ const (
 
 func (c Class) String() string { return []string{"reading", "writing", "destructive"}[c] }
 
-func among(word, list string) bool { return word != "" && strings.Contains(" "+list+" ", " "+word+" ") }
+func among(word, list string) bool {
+	return word != "" && !strings.Contains(word, " ") && strings.Contains(" "+list+" ", " "+word+" ")
+}
 
 // Class takes a program that it does not know for one that writes.
 func (c Command) Class() Class {
 	name, args := c.Words[0], c.Words[1:]
 	verb := append(slices.Clip(args), "")[0]
 	_, wraps := wrappers[name]
+	_, inlined := inline(args)
 	switch {
 	case among(name, "rm rmdir unlink shred truncate mv dd wipefs") || strings.HasPrefix(name, "mkfs"),
 		name == "find" && slices.Contains(args, "-delete"),
@@ -35,7 +39,7 @@ func (c Command) Class() Class {
 		return Destructive
 	case c.Outputs != nil:
 		return Writing
-	case wraps, slices.Contains(shells, name) && hasOption(args, "c"), name == "eval": // what they run is listed too
+	case wraps, slices.Contains(shells, name) && inlined, name == "eval": // what they run is listed too
 		return Reading
 	case among(name, ": [ cd pushd popd pwd echo printf true false test cat head tail less wc grep egrep rg ls tree find stat file du df diff cmp cut tr nl jq "+
 		"basename dirname realpath readlink which type date sleep seq id uname whoami md5sum sha1sum sha256sum"),
@@ -82,17 +86,28 @@ func (c Command) Posts() bool {
 func (c Command) Targets() []string {
 	name, args := c.Words[0], c.Words[1:]
 	switch {
-	case among(name, "tee touch rm mv ln truncate dd"), among(name, "sed perl") && hasOption(args, "i", "--in-place"):
+	case among(name, "tee touch rm mv ln truncate dd"):
+	case among(name, "sed perl") && hasOption(args, "i", "--in-place"):
+		rest := afterOptions(args, "ef")
+		if args = args[:len(args)-len(rest)]; len(rest) > 0 && !hasOption(args, "ef", "--expression", "--file") {
+			rest = rest[1:] // the script, which may look like a path
+		}
+		args = rest
 	case among(name, "cp install") && len(args) > 0:
-		c.Words = []string{name, args[len(args)-1]}
+		last := args[len(args)-1]
+		if base := path.Base(last); name == "install" || !strings.HasSuffix(last, "/") && strings.Contains(base, ".") && !among(base, ". ..") {
+			args = []string{last}
+			break
+		}
+		sources := afterOptions(args[:len(args)-1], "")
+		args = nil
+		for _, source := range sources { // into a folder, it replaces only what has the same name
+			args = append(args, path.Join(last[:min(len(last), maxFolderBytes)], path.Base(source)))
+		}
 	default:
-		c.Words = c.Words[:1]
+		args = nil
 	}
+	c.Words = append([]string{name}, args...)
 	paths, _ := c.Paths()
-	if name == "cp" { // into a folder, it replaces only what has the same name
-		return slices.DeleteFunc(paths, func(path string) bool {
-			return !strings.Contains(path[strings.LastIndexByte(path, '/')+1:], ".") || path == "."
-		})
-	}
 	return paths
 }

@@ -5,11 +5,10 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/width"
 
 	"github.com/chela-assistant/chela/internal/config"
 )
@@ -51,7 +50,7 @@ func Compile(settings config.Permissions, tools []string) (all Rules, err error)
 			if !slices.Contains(tools, r.tool) {
 				return nil, fmt.Errorf(`permissions.%s in config.toml has %q: write a tool's name, or one with a pattern like "shell(git push *)"; the tools are %v`, r.Effect, text, tools)
 			}
-			if pattern := strings.Join(strings.Fields(strings.ReplaceAll(parts[2], width.Widen.String("*"), "*")), " "); pattern != "" {
+			if pattern := tidy(r.tool, parts[2]); pattern != "" {
 				r.pattern = compile(pattern)
 				r.fixed, _, _ = strings.Cut(strings.TrimSuffix(pattern, ":*"), "*")
 			}
@@ -61,13 +60,22 @@ func Compile(settings config.Permissions, tools []string) (all Rules, err error)
 	return all, nil
 }
 
+// tidy spells a pattern as its subjects are. Other full-width marks stay, since names of files have them.
+func tidy(tool, pattern string) string {
+	words := strings.Fields(strings.NewReplacer("：＊", ":*", "：*", ":*", "＊", "*").Replace(pattern))
+	if tool == "shell" && len(words) > 0 && !strings.Contains(strings.TrimSuffix(words[0], ":*"), "*") {
+		words[0] = path.Base(words[0])
+	}
+	return strings.Join(words, " ")
+}
+
 // compile lets * stand for any text, and a last " *" or ":*" also for none.
 func compile(pattern string) *regexp.Regexp {
 	end := "$"
-	for _, open := range []string{" *", ":*"} {
-		if start, ok := strings.CutSuffix(pattern, open); ok {
-			pattern, end = start, "(?:[ :].*)?$"
-		}
+	if start, ok := strings.CutSuffix(pattern, " *"); ok {
+		pattern, end = start, "(?: .*)?$"
+	} else if start, ok := strings.CutSuffix(pattern, ":*"); ok {
+		pattern, end = start, "(?:[ :].*)?$"
 	}
 	return regexp.MustCompile(`^(?s)` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + end)
 }
@@ -89,11 +97,11 @@ func (all Rules) MatchScript(s Script) (found Rule) {
 	for _, c := range s.Commands {
 		line := strings.Join(c.Words, " ")
 		r := all.Match("shell", line)
-		switch {
+		switch start, _, open := strings.Cut(line, unknown); {
 		case r.Effect == Deny:
 			return r
-		case r.Effect != Ask && strings.Contains(line, unknown):
-			r = cmp.Or(all.doubt(line[:strings.Index(line, unknown)]), r)
+		case r.Effect != Ask && open:
+			r = cmp.Or(all.doubt(start), r)
 		}
 		if r.Effect == Ask || found.Effect == "" {
 			found = r

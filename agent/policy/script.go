@@ -12,6 +12,7 @@ const (
 	maxScriptBytes = 256 << 10
 	maxNesting     = 8
 	maxBrackets    = 2000 // the parser recurses on them
+	maxFolderBytes = 1024 // each command keeps its folder
 	// unknown stands in a word for what only the shell can tell.
 	unknown = "\x00"
 )
@@ -21,6 +22,9 @@ var wrappers = map[string]string{
 	"sudo": "ugCDhpRT", "doas": "u", "env": "uC", "nice": "n", "ionice": "cnp", "nohup": "", "setsid": "", "time": "fo", "timeout": "sk", "stdbuf": "ioe",
 	"xargs": "aEdILnPs", "command": "", "builtin": "", "exec": "a", "busybox": "", "watch": "n", "flock": "wE", "chronic": "",
 }
+
+// valuedLong are the long options of wrappers, shells and git that take the next word.
+const valuedLong = "--user --group --unset --chdir --signal --kill-after --adjustment --interval --max-args --max-procs --delimiter --arg-file --rcfile --git-dir --work-tree --namespace"
 
 var shells = []string{"sh", "bash", "dash", "zsh", "ash", "ksh"}
 
@@ -54,36 +58,61 @@ func (s *Script) add(text, folder string, depth int) {
 		s.Opaque = true
 		return
 	}
-	for node := range syntax.Preorder(file) {
-		statement, ok := node.(*syntax.Stmt)
-		if !ok {
-			continue
-		}
-		c, input := Command{Folder: folder}, unknown
-		for _, redirect := range statement.Redirs {
-			switch target := literal(redirect.Word.Parts, false); redirect.Op {
-			case syntax.Hdoc, syntax.DashHdoc:
-				if input = ""; redirect.Hdoc != nil {
-					input = literal(redirect.Hdoc.Parts, true)
-				}
-			case syntax.WordHdoc:
-				input = target
-			case syntax.RdrIn, syntax.DplIn:
-			default:
-				if !strings.HasPrefix(target, "/dev/") && (redirect.Op != syntax.DplOut || strings.Trim(target, "0123456789-") != "") {
-					c.Outputs = append(c.Outputs, target)
-				}
+	s.walk(file, folder, depth)
+}
+
+func (s *Script) walk(root syntax.Node, folder string, depth int) {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Subshell, *syntax.CmdSubst, *syntax.ProcSubst:
+			if node != root { // a cd in it ends with it
+				s.walk(node, folder, depth)
+				return false
 			}
+		case *syntax.Stmt:
+			c, input := command(node, folder)
+			s.run(c, input, depth)
+			folder = c.nextFolder()
 		}
-		if call, ok := statement.Cmd.(*syntax.CallExpr); ok {
-			for _, word := range call.Args {
-				c.Words = append(c.Words, literal(word.Parts, false))
+		return true
+	})
+}
+
+func command(statement *syntax.Stmt, folder string) (c Command, input string) {
+	c.Folder, input = folder, unknown
+	for _, redirect := range statement.Redirs {
+		switch target := literal(redirect.Word.Parts, false); redirect.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			if input = ""; redirect.Hdoc != nil {
+				input = literal(redirect.Hdoc.Parts, true)
 			}
-		}
-		if s.run(c, input, depth); len(c.Words) > 1 && (c.Words[0] == "cd" || c.Words[0] == "pushd") {
-			folder = within(folder, c.Words[len(c.Words)-1])
+		case syntax.WordHdoc:
+			input = target
+		case syntax.RdrIn, syntax.DplIn:
+		default:
+			if !strings.HasPrefix(target, "/dev/") && (redirect.Op != syntax.DplOut || strings.Trim(target, "0123456789-") != "") {
+				c.Outputs = append(c.Outputs, target)
+			}
 		}
 	}
+	if call, ok := statement.Cmd.(*syntax.CallExpr); ok {
+		for _, word := range call.Args {
+			c.Words = append(c.Words, literal(word.Parts, false))
+		}
+	}
+	return c, input
+}
+
+func (c Command) nextFolder() string {
+	if len(c.Words) == 0 || !among(c.Words[0], "cd pushd popd") {
+		return c.Folder
+	}
+	if rest := afterOptions(c.Words[1:], ""); len(rest) > 0 {
+		if folder := within(c.Folder, rest[0]); len(folder) <= maxFolderBytes {
+			return folder
+		}
+	}
+	return unknown
 }
 
 func (s *Script) run(c Command, input string, depth int) {
@@ -99,46 +128,88 @@ func (s *Script) run(c Command, input string, depth int) {
 	}
 	c.Words[0] = path.Base(c.Words[0])
 	name, args := c.Words[0], c.Words[1:]
-	inner := func(words []string) { s.run(Command{Words: words, Folder: c.Folder}, input, depth+1) }
 	switch valued, wraps := wrappers[name]; {
 	case wraps:
 		rest := afterOptions(args, valued)
+		if name == "command" && hasOption(args[:len(args)-len(rest)], "vV") {
+			break
+		}
+		for len(rest) > 0 && assigns(rest[0]) {
+			rest = rest[1:]
+		}
 		if name == "timeout" || name == "flock" {
-			rest = rest[min(len(rest), 1):]
+			rest = afterOptions(rest[min(len(rest), 1):], "")
 		} else if name == "xargs" && len(rest) > 0 {
 			rest = append(slices.Clip(rest), unknown)
 		}
-		if !slices.Contains(args, "-v") || name != "command" {
-			inner(rest)
+		if len(rest) > 0 && strings.Contains(rest[0], " ") && among(name, "watch flock env") { // these also take a line of shell
+			s.add(strings.Join(rest, " "), c.Folder, depth+1)
+		} else {
+			s.run(Command{Words: rest, Folder: c.Folder}, input, depth+1)
 		}
 	case name == "eval":
 		s.add(strings.Join(args, " "), c.Folder, depth+1)
 	case slices.Contains(shells, name):
-		rest := afterOptions(args, "oO")
-		if len(rest) > 0 && hasOption(args[:len(args)-len(rest)], "c") {
-			s.add(rest[0], c.Folder, depth+1)
-		} else if len(rest) == 0 {
+		if text, ok := inline(args); ok {
+			s.add(text, c.Folder, depth+1)
+		} else if len(afterOptions(args, "oO")) == 0 {
 			s.add(input, c.Folder, depth+1)
 		}
 	case name == "find":
-		for i, word := range args {
-			if slices.Contains([]string{"-exec", "-execdir", "-ok"}, word) {
-				inner(args[i+1:])
-			}
+		for _, words := range executed(args) {
+			s.run(Command{Words: words, Folder: c.Folder}, unknown, depth+1)
 		}
 	case name == "git": // its own options would hide its verb from a rule
-		if i := slices.Index(args, "-C"); i >= 0 && i+1 < len(args) {
+		rest := afterOptions(args, "Cc")
+		if i := slices.Index(args, "-C"); i >= 0 && i+1 < len(args)-len(rest) {
 			c.Folder = within(c.Folder, args[i+1])
 		}
-		c.Words = append([]string{name}, afterOptions(args, "Cc")...)
+		c.Words = append([]string{name}, rest...)
 	}
 	s.Commands = append(s.Commands, c)
 }
 
-// afterOptions skips options, their values, and env's assignments.
+// inline returns what a shell's -c runs.
+func inline(args []string) (text string, ok bool) {
+	if rest := afterOptions(args, "oO"); len(rest) > 0 && hasOption(args[:len(args)-len(rest)], "c") {
+		return rest[0], true
+	}
+	return "", false
+}
+
+// executed returns the commands that find runs, with a pattern in place of what it finds.
+func executed(args []string) (commands [][]string) {
+	found := unknown
+	if roots := slices.IndexFunc(args, func(arg string) bool { return strings.IndexAny(arg, "-(!") == 0 }); roots == 1 && len(args[0]) <= maxFolderBytes {
+		found = args[0] + "/*"
+	}
+	for i := 0; i < len(args); i++ {
+		if !among(args[i], "-exec -execdir -ok -okdir") {
+			continue
+		}
+		var words []string
+		for i++; i < len(args) && args[i] != ";" && (args[i] != "+" || args[i-1] != "{}"); i++ {
+			if args[i] == "{}" {
+				words = append(words, found)
+			} else {
+				words = append(words, strings.ReplaceAll(args[i], "{}", unknown))
+			}
+		}
+		commands = append(commands, words)
+	}
+	return commands
+}
+
+func assigns(word string) bool {
+	name, _, found := strings.Cut(word, "=")
+	return found && syntax.ValidName(name)
+}
+
+// afterOptions skips options and their values.
 func afterOptions(args []string, valued string) []string {
-	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.Contains(args[0], "=") && !strings.ContainsAny(args[0], " ;")) {
-		if len(args) > 1 && !strings.HasPrefix(args[0], "--") && args[0][0] == '-' && strings.Contains(valued, args[0][len(args[0])-1:]) {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		option := args[0]
+		if len(args) > 1 && (among(option, valuedLong) || !strings.HasPrefix(option, "--") && strings.IndexAny(option, valued) == len(option)-1) {
 			args = args[1:]
 		}
 		args = args[1:]
@@ -157,6 +228,8 @@ func hasOption(args []string, letters string, long ...string) bool {
 func within(folder, name string) string {
 	if path.IsAbs(name) || strings.HasPrefix(name, "~") {
 		return name
+	} else if strings.Contains(folder+name, unknown) { // a ".." would clean it away
+		return unknown
 	}
 	return path.Join(folder, name)
 }
@@ -190,7 +263,7 @@ func literal(parts []syntax.WordPart, quoted bool) string {
 func (c Command) Paths() (paths []string, known bool) {
 	known = true
 	for _, word := range slices.Concat(c.Words[1:], c.Outputs) {
-		if _, value, assigns := strings.Cut(word, "="); assigns {
+		if _, value, found := strings.Cut(word, "="); found && (word[0] == '-' || c.Words[0] == "dd") {
 			word = value
 		}
 		if word == "" || word[0] == '-' || strings.Contains(word, "://") {

@@ -115,7 +115,8 @@ func (g *Gateway) route(ctx context.Context, workspace string, h hosts.Host, lis
 	}
 	for _, address := range addresses {
 		at := hosts.Host{Name: address.Unmap().String(), Port: h.Port}
-		if hosts.Private(address) && (workspace != g.Owner || !(literal && listed) && !hosts.Match(g.allow, at)) {
+		named := literal && listed || hosts.Match(g.allow, at)
+		if hosts.Private(address) && (workspace != g.Owner || !named) {
 			return nil, privateRefusal(h, address.Unmap())
 		}
 	}
@@ -137,38 +138,38 @@ func (g *Gateway) dial(ctx context.Context, addresses []netip.Addr, port int) (c
 // Connect is a connection of the daemon's own, for a run. Unless because says why the run may have
 // it, the host must be listed.
 func (g *Gateway) Connect(ctx context.Context, pass *Pass, h hosts.Host, because string) (net.Conn, error) {
-	addresses, _, err := g.admit(ctx, pass.workspace, h, because, "")
+	addresses, _, err := g.admit(ctx, pass.workspace, []*Pass{pass}, h, because, "")
 	if err != nil {
 		return nil, err
 	}
 	return g.dial(ctx, addresses, h.Port)
 }
 
-// admit decides on a connection, and records that.
-func (g *Gateway) admit(ctx context.Context, workspace string, h hosts.Host, because, detail string) (addresses []netip.Addr, rule string, err error) {
-	rule = g.Listing(workspace, h)
-	listed := rule != "" || because == forSecret
+// admit decides on a connection, and records that for the runs that may be behind it.
+func (g *Gateway) admit(ctx context.Context, workspace string, passes []*Pass, h hosts.Host, because, detail string) (addresses []netip.Addr, rule string, err error) {
+	rule, err = g.Listing(workspace, h), g.Approvable(workspace, h)
+	listed := rule != "" && err == nil || because == forSecret
 	if rule == "" {
 		rule = because
 	}
 	if address, literal := h.Address(); rule == "" && g.Open && literal && !hosts.Private(address) {
 		rule = "full mode"
 	}
-	if err = g.Approvable(workspace, h); rule != "" {
+	if rule != "" {
 		addresses, err = g.route(ctx, workspace, h, listed)
 	} else if err == nil {
 		err = &Refusal{Host: h, rule: "not listed", Reason: fmt.Sprintf(`it is not on the allow-list. To ask the person, use call_tool with name allow_host and arguments {"host":%q}.`, h)}
 	}
-	return addresses, rule, errors.Join(err, g.record(workspace, h, detail, rule, err))
+	return addresses, rule, errors.Join(err, g.record(workspace, passes, h, detail, rule, err))
 }
 
-func (g *Gateway) record(workspace string, h hosts.Host, detail, rule string, err error) error {
+func (g *Gateway) record(workspace string, passes []*Pass, h hosts.Host, detail, rule string, err error) error {
 	entry := audit.Entry{Workspace: workspace, Kind: audit.Connection, What: h.String(), Detail: detail, Outcome: "allowed", Rule: rule}
 	refusal, refused := errors.AsType[*Refusal](err)
 	if refused {
 		entry.Outcome, entry.Rule = "refused", refusal.rule
 	}
-	for _, pass := range g.passesOf(workspace) {
+	for _, pass := range passes {
 		entry.Who, entry.Run = pass.person, pass.run
 		pass.note(refusal)
 	}

@@ -41,7 +41,7 @@ func (g *Gateway) NewPass(workspace, person string, run message.ID) *Pass {
 	defer g.mu.Unlock()
 	g.passes[workspace] = append(slices.Clip(g.passes[workspace]), p)
 	p.Close = func() {
-		end()
+		defer end() // last, so that what wakes no longer finds the pass
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.passes[workspace] = slices.DeleteFunc(slices.Clone(g.passes[workspace]), func(other *Pass) bool { return other == p }); len(g.passes[workspace]) == 0 {
@@ -55,6 +55,26 @@ func (g *Gateway) passesOf(workspace string) []*Pass {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.passes[workspace]
+}
+
+// whileApproved returns a context that ends once no run's pass allows a host.
+func (g *Gateway) whileApproved(ctx context.Context, workspace string, h hosts.Host) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for ctx.Err() == nil {
+			passes := g.passesOf(workspace)
+			i := slices.IndexFunc(passes, func(p *Pass) bool { return p.allows(h) })
+			if i < 0 {
+				return
+			}
+			select {
+			case <-passes[i].ended.Done():
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx
 }
 
 // StandIns returns the variables that the run's commands get.
@@ -92,7 +112,7 @@ func (p *Pass) note(refusal *Refusal) {
 	defer p.mu.Unlock()
 	if refusal == nil {
 		p.connected = true
-	} else if len(p.refusals) < maxNoted && !slices.ContainsFunc(p.refusals, func(r *Refusal) bool { return r.Host == refusal.Host && r.rule == refusal.rule }) {
+	} else if len(p.refusals) < maxNoted && !slices.ContainsFunc(p.refusals, func(r *Refusal) bool { return r.Host.String() == refusal.Host.String() && r.rule == refusal.rule }) {
 		p.refusals = append(p.refusals, refusal)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/chela-assistant/chela/internal/hosts"
+	"github.com/chela-assistant/chela/internal/redact"
 )
 
 const (
@@ -60,16 +61,26 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if p.secretsFor(p.workspace, h) != nil {
 		because = forSecret
 	}
-	addresses, rule, err := p.admit(r.Context(), p.workspace, h, because, r.Method+" "+r.URL.Path)
+	addresses, rule, err := p.admit(r.Context(), p.workspace, p.passesOf(p.workspace), h, because, r.Method+" "+r.URL.Path)
+	ctx := r.Context()
+	if r.Method == http.MethodConnect { // a request's own ends when its client only stops writing
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.ctx, cancel)()
+	if rule == approved {
+		ctx = p.whileApproved(ctx, p.workspace, h)
+	}
 	switch {
 	case err != nil:
 		refuse(w, err)
 	case r.Method != http.MethodConnect:
-		p.forward(w, r, h, addresses)
+		p.forward(w, r.WithContext(ctx), h, addresses)
 	case because == forSecret:
 		p.intercept(w, h, addresses)
 	default:
-		p.tunnel(w, h, addresses, rule)
+		p.tunnel(ctx, w, h, addresses)
 	}
 }
 
@@ -84,19 +95,30 @@ func refuse(w http.ResponseWriter, err error) {
 // forward follows no redirect: the client does, and so through the gateway again.
 func (p *proxy) forward(w http.ResponseWriter, r *http.Request, h hosts.Host, addresses []netip.Addr) {
 	private := !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !hosts.Private(a) })
-	r.Host = r.URL.Host // or a front end could pass it to another site
-	hide, err := p.swap(p.workspace, r, h, private)
+	r.Host, r.URL.Opaque = r.URL.Host, "" // or a front end could pass it to another site
+	forms, err := p.swap(p.workspace, r, h, private)
 	if err != nil {
 		refuse(w, err)
 		return
 	}
 	reverse := &httputil.ReverseProxy{
-		Rewrite: func(*httputil.ProxyRequest) {}, ModifyResponse: hide, FlushInterval: -1, ErrorLog: quiet,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
+		FlushInterval: -1, ErrorLog: quiet,
+		Rewrite: func(out *httputil.ProxyRequest) {
+			if forms == nil { // with a secret, only the parameters that Go can read have been judged
+				out.Out.URL.RawQuery = r.URL.RawQuery
+			}
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			refuse(w, errors.New(redact.String(err.Error(), forms...))) // it may quote a malformed answer
+		},
 		Transport: &http.Transport{
-			DisableKeepAlives: true, DisableCompression: hide == nil, TLSHandshakeTimeout: dialTimeout,
+			DisableKeepAlives: true, DisableCompression: forms == nil, TLSHandshakeTimeout: dialTimeout,
 			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, addresses, h.Port) },
 		},
+	}
+	if forms != nil {
+		reverse.ModifyResponse, w = hider(r, forms), finalOnly{w} //nolint:bodyclose // the reverse proxy closes it
+		defer clear(w.Header())                                   // trailers come after the search for secrets
 	}
 	reverse.ServeHTTP(w, r)
 }
@@ -117,8 +139,8 @@ type bufferedConn struct {
 
 func (c bufferedConn) Read(p []byte) (int, error) { return c.buffered.Read(p) }
 
-func (p *proxy) tunnel(w http.ResponseWriter, h hosts.Host, addresses []netip.Addr, rule string) {
-	outer, err := p.dial(p.ctx, addresses, h.Port)
+func (p *proxy) tunnel(ctx context.Context, w http.ResponseWriter, h hosts.Host, addresses []netip.Addr) {
+	outer, err := p.dial(ctx, addresses, h.Port)
 	if err != nil {
 		refuse(w, err)
 		return
@@ -129,17 +151,9 @@ func (p *proxy) tunnel(w http.ResponseWriter, h hosts.Host, addresses []netip.Ad
 		return
 	}
 	defer inner.Close()
-	ends := []context.Context{p.ctx}
-	for _, pass := range p.passesOf(p.workspace) {
-		if rule == approved && pass.allows(h) {
-			ends = append(ends, pass.ended)
-		}
-	}
-	for _, ctx := range ends {
-		defer context.AfterFunc(ctx, func() { _ = outer.Close() })()
-	}
+	defer context.AfterFunc(ctx, func() { _, _ = outer.Close(), inner.Close() })()
 	go func() {
-		if _, _ = io.Copy(outer, inner); p.ctx.Err() == nil {
+		if _, _ = io.Copy(outer, inner); ctx.Err() == nil {
 			_ = outer.SetReadDeadline(time.Now().Add(headerTimeout)) // for the answer to a client that has only stopped writing
 			if half, ok := outer.(interface{ CloseWrite() error }); ok {
 				_ = half.CloseWrite()

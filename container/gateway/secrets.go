@@ -42,32 +42,38 @@ func (g *Gateway) HasSecrets(workspace string, h hosts.Host) bool {
 }
 
 // swap puts real values in place of live stand-ins, in headers and the query. A body is left alone:
-// what is in it gets published. It returns the function that cleans the response, if the host has secrets.
-func (g *Gateway) swap(workspace string, r *http.Request, h hosts.Host, private bool) (hide func(*http.Response) error, err error) {
+// what is in it gets published. It returns what to take out of the response, if the host has secrets.
+func (g *Gateway) swap(workspace string, r *http.Request, h hosts.Host, private bool) (forms []string, err error) {
 	secrets := g.secretsFor(workspace, h)
 	if secrets == nil {
 		return nil, nil
 	}
 	var used, values []string
-	mayWrite := g.Open || g.Granted(workspace, WriteGrant(h))
+	var users []*Pass
+	passes := g.passesOf(workspace)
 	for _, s := range secrets {
 		values = append(values, s.Value)
-		for _, pass := range g.passesOf(workspace) {
-			if mayWrite = mayWrite || pass.writes(); replace(r, pass.standIns[s.Env], s.Value) {
-				used = append(used, s.Env)
+		for _, pass := range passes {
+			if replace(r, pass.standIns[s.Env], s.Value) {
+				used, users = append(used, s.Env), append(users, pass)
 			}
 		}
 	}
+	allowed := slices.ContainsFunc(passes, (*Pass).writes)
+	if users != nil { // one run's approval is not another's
+		passes, allowed = users, !slices.ContainsFunc(users, func(p *Pass) bool { return !p.writes() })
+	}
+	mayWrite, forms := allowed || g.Open || g.Granted(workspace, WriteGrant(h)), redact.Forms(values...)
 	switch {
 	case used != nil && r.URL.Scheme != "https" && !private:
 		err = &Refusal{Host: h, rule: "a secret in plain HTTP", Reason: "a secret is not sent over plain HTTP; use https://."}
 	case writes(r) && !mayWrite && (used != nil || g.Listing(workspace, h) == ""): // with somebody else's key it could leak too
 		err = &Refusal{Host: h, rule: "a write with a secret", Write: WriteGrant(h), Reason: r.Method + " " + r.URL.Path + " would write there, which needs the person's approval."}
 	case used == nil && r.URL.Scheme != "https":
-		return hider(r, values), nil // it was recorded as it came
+		return forms, nil // it was recorded as it came
 	}
-	err = errors.Join(err, g.record(workspace, h, r.Method+" "+r.URL.Path, strings.Join(append([]string{forSecret}, used...), " "), err))
-	return hider(r, values), err
+	err = errors.Join(err, g.record(workspace, passes, h, r.Method+" "+r.URL.Path, strings.Join(append([]string{forSecret}, used...), " "), err))
+	return forms, err
 }
 
 // writes takes git's fetch, which is a POST, for the read that it is.
@@ -94,12 +100,22 @@ func replace(r *http.Request, standIn, value string) (found bool) {
 	return found
 }
 
+// finalOnly drops interim responses, whose headers are not searched for secrets.
+type finalOnly struct{ http.ResponseWriter }
+
+func (w finalOnly) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w finalOnly) WriteHeader(status int) {
+	if status >= http.StatusOK {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
 // hider makes a request's response one that can be read, and returns what takes secrets out of it.
-func hider(r *http.Request, values []string) func(*http.Response) error {
+func hider(r *http.Request, forms []string) func(*http.Response) error {
 	for _, name := range []string{"Accept-Encoding", "Range", "Upgrade"} {
 		r.Header.Del(name)
 	}
-	forms := redact.Forms(values...)
 	return func(response *http.Response) error {
 		if encoding := response.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 			return errors.New("the answer is compressed in a way that cannot be searched for secrets")

@@ -58,12 +58,14 @@ func (c *Config) checkAccess() error {
 		between("permissions.approval_seconds", c.Permissions.ApprovalSeconds, 1, 30*24*60*60),
 		checkHosts("network.allow", c.Network.Allow), c.Search.check())
 	names := map[string]bool{}
-	for _, s := range c.Secrets {
-		switch {
-		case !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(s.Env) || names[s.Env]:
-			return fmt.Errorf("secrets.env %.40q is no variable's name, or stands twice: write it like GITHUB_TOKEN", s.Env)
+	for i, s := range c.Secrets {
+		switch { // an env that was written as ${NAME} holds the key, so it is not quoted until it is known to be a name
+		case !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(s.Env) || s.Env == s.Value:
+			return fmt.Errorf(`secrets.env of secret %d is no variable's name: write it like "GITHUB_TOKEN", without ${}`, i+1)
 		case len(s.Value) < 6 || len(s.Value) > 1000:
-			return fmt.Errorf("secrets.value of %s must have 6 to 1,000 characters, so that it can be found in what comes back", s.Env)
+			return fmt.Errorf("secrets.value of secret %d must have 6 to 1,000 characters, so that it can be found in what comes back: paste all of the key", i+1)
+		case names[s.Env]:
+			return fmt.Errorf("secrets.env %s stands twice: list all of its hosts in one entry", s.Env)
 		case len(s.Hosts) == 0:
 			return fmt.Errorf(`secrets.hosts of %s is empty: list where it may go, like ["api.github.com"]`, s.Env)
 		}

@@ -44,7 +44,8 @@ func Of(address *url.URL) (Host, error) {
 		h.Name = ip.Unmap().WithZone("").String()
 	} else {
 		var invalid error
-		h.Name, invalid = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.VerifyDNSLength(true)).ToASCII(h.Name)
+		h.Name, invalid = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true)).ToASCII(h.Name)
+		h.Name = strings.TrimRight(h.Name, ".") // a full-width one has only now become a dot
 		if err = errors.Join(err, invalid); strings.Trim(h.Name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
 			err = errors.ErrUnsupported
 		}
@@ -128,7 +129,7 @@ func Match(patterns []Pattern, h Host) bool {
 
 // Private reports whether an address is this machine's, or in a network that is not the internet.
 func Private(address netip.Addr) bool {
-	address = address.Unmap()
+	address = address.Unmap().WithZone("") // no range contains an address with a zone
 	if !address.IsGlobalUnicast() || address.IsPrivate() {
 		return true
 	}

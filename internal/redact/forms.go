@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/transform"
 )
+
+// A transform.Reader can hold back no more than this.
+const longestForm = 4000
 
 // Forms returns secrets as they are, and as a server may repeat them: escaped, in hex, and at any
 // place in base64.
@@ -18,12 +22,18 @@ func Forms(secrets ...string) (forms []string) {
 		if len(secret) < shortestSecret {
 			continue
 		}
-		forms = append(forms, secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`), hex.EncodeToString([]byte(secret)))
-		for skip := range 3 { // whole groups of three bytes encode the same whatever is around them
-			if groups := secret[skip : skip+(len(secret)-skip)/3*3]; len(groups) >= shortestSecret {
-				forms = append(forms, base64.StdEncoding.EncodeToString([]byte(groups)), base64.URLEncoding.EncodeToString([]byte(groups)))
+		quoted, _ := json.Marshal(secret)
+		inHex := hex.EncodeToString([]byte(secret))
+		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), strings.ReplaceAll(secret, "/", `\/`), string(quoted[1:len(quoted)-1]), inHex, strings.ToUpper(inHex))
+		for before := range 3 { // only the characters that owe no bit to what is around the secret
+			shifted := append(make([]byte, before), secret...)
+			for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+				forms = append(forms, encoding.EncodeToString(shifted)[(before*8+5)/6:len(shifted)*8/6])
 			}
 		}
+	}
+	for i, form := range forms {
+		forms[i] = form[:min(len(form), longestForm)]
 	}
 	slices.SortFunc(forms, func(a, b string) int { return strings.Compare(b, a) }) // a longer one before its own start
 	return slices.Compact(forms)
@@ -43,7 +53,8 @@ func (s Stream) Transform(to, from []byte, atEOF bool) (written, read int, err e
 		for _, form := range s {
 			if rest[0] != form[0] {
 				continue
-			} else if bytes.HasPrefix(rest, []byte(form)) {
+			}
+			if bytes.HasPrefix(rest, []byte(form)) {
 				out, size = []byte(mask), len(form)
 				break
 			} else if !atEOF && len(rest) < len(form) && strings.HasPrefix(form, string(rest)) {
