@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/chela-assistant/chela/internal/hosts"
 	"github.com/chela-assistant/chela/workspace/page"
@@ -27,16 +28,31 @@ const (
 
 // Parse reads an address as the model or a person gives it.
 func Parse(text string) (*url.URL, hosts.Host, error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	text = strings.TrimSpace(text)
+	if scheme, _, found := strings.Cut(text, "://"); !found || strings.ContainsAny(scheme, "/?#") {
 		text = "https://" + text
 	}
 	address, err := url.Parse(text)
-	if err != nil || len(text) > maxURLBytes || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || len(text) > maxURLBytes || !utf8.ValidString(text) || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, hosts.Host{}, fmt.Errorf("%.100q is no web address: give one that starts with https:// or http://", text)
 	}
 	host, err := hosts.Of(address)
 	address.Host = host.Authority(address.Scheme)
+	address.RawQuery = escape(address.RawQuery)
 	return address, host, err
+}
+
+// escape does for a query what a browser does, and net/url only for a path.
+func escape(query string) string {
+	var escaped []byte
+	for _, b := range []byte(query) {
+		if b == ' ' || b >= utf8.RuneSelf {
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		} else {
+			escaped = append(escaped, b)
+		}
+	}
+	return string(escaped)
 }
 
 // Fetch downloads a page. Every connection, also after a redirect, is made by connect.
@@ -58,7 +74,7 @@ func Fetch(ctx context.Context, address *url.URL, connect func(context.Context, 
 			return nil
 		},
 	}
-	content, response, err := get(ctx, client, address.String(), http.Header{"Accept": {"text/html, text/markdown, */*;q=0.8"}})
+	content, response, err := get(ctx, client, address.String(), http.Header{"Accept": {"text/html, text/markdown, */*;q=0.8"}}) //nolint:bodyclose // get has
 	if err != nil {
 		return page.Page{}, err
 	}

@@ -22,7 +22,8 @@ const (
 var known = store.Table[[]byte]("links")
 
 var link = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i:https?://)[^\s<>"，。；！？、（）「」【】]+|\b(?:[a-zA-Z0-9-]+\.)+[a-zA-Z]{2,}(?::\d+)?(?:/[^\s<>"，。；！？、（）「」【】]*)?`)
+	const inside = `[^\s\pZ<>"“”«»，。：；！？、（）「」『』【】《》]`
+	return regexp.MustCompile(`(?i:https?://)` + inside + `+|(?:[a-zA-Z0-9][a-zA-Z0-9-]*\.)+[a-zA-Z]{2,}(?::\d+)?(?:[/?]` + inside + `*)?`)
 })
 
 // Links returns the addresses in a text. Where it is unclear at which sign one ends, it returns each reading.
@@ -32,9 +33,11 @@ func Links(text string) (links []string) {
 	}
 	for piece := range strings.SplitSeq(text, "](") { // the words of a link may be an address too
 		for _, found := range link().FindAllString(piece, keptLinks/4) {
-			links = append(links, found, strings.TrimRight(found, ".,;:!?)]}*_`'"))
+			links = append(links, found, strings.TrimRight(found, ".,;:!?"), strings.TrimRight(found, ".,;:!?)]}*_~|`'’…"))
 			if i := strings.LastIndexByte(found, ')'); i > 0 {
-				links = append(links, found[:i])
+				if links = append(links, found[:i]); strings.Contains(found[:i], "(") {
+					links = append(links, found[:i+1])
+				}
 			}
 			if i := strings.IndexFunc(found, func(r rune) bool { return r == ')' || r > unicode.MaxLatin1 }); i > 0 {
 				links = append(links, found[:i])

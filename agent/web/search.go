@@ -33,15 +33,19 @@ func Search(ctx context.Context, settings config.Search, query string) (text str
 	var found struct {
 		Results []result
 		Web     struct{ Results []result }
+		Failed  []any `json:"unresponsive_engines"`
 	}
 	if err = cmp.Or(err, json.Unmarshal(body, &found)); err != nil {
 		return "", nil, fmt.Errorf("the search failed (%w): tell the person to check [search] in config.toml; SearXNG must have json among its formats", err)
 	}
+	if len(found.Results) == 0 && len(found.Failed) > 0 {
+		return "", nil, fmt.Errorf("the search found nothing, and some engines did not answer: %s; try other words, or again later", message.Clip(fmt.Sprint(found.Failed), 200))
+	}
 	plain := strings.NewReplacer("<strong>", "", "</strong>", "", "\n", " ")
 	var lines []string
 	for _, r := range append(found.Results, found.Web.Results...) {
-		if len(addresses) < maxResults && len(r.URL) < maxURLBytes {
-			lines = append(lines, message.Clip(r.Title, 200)+"\n"+r.URL+"\n"+message.Clip(html.UnescapeString(plain.Replace(r.Content+r.Description)), 500))
+		if len(addresses) < maxResults && r.URL != "" && len(r.URL) < maxURLBytes {
+			lines = append(lines, message.Clip(html.UnescapeString(plain.Replace(r.Title)), 200)+"\n"+r.URL+"\n"+message.Clip(html.UnescapeString(plain.Replace(r.Content+r.Description)), 500))
 			addresses = append(addresses, r.URL)
 		}
 	}

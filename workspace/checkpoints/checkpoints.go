@@ -45,7 +45,8 @@ type Entry struct {
 	Exists       bool
 	Mode         fs.FileMode
 	Size         int64
-	Mtime, Ctime int64
+	Mtime, Ctime int64 // Ctime is 0 if it was too recent to tell a later change by
+	Inode        uint64
 	User, Group  uint32
 	Sum          [16]byte
 	Kept         bool  // its content, or a folder's list, is known
@@ -180,19 +181,26 @@ func (h *History) Changes(id message.ID) []Change {
 // Covers reports whether all at or under a path could be put back.
 func (h *History) Covers(path string) bool {
 	for _, r := range h.roots {
-		if r.tooLarge && (under(path, r.Host) || under(r.Host, path)) {
+		if (r.tooLarge || r.absent) && (under(path, r.Host) || under(r.Host, path)) {
 			return false
 		}
 	}
-	if e := h.entry(path); e.Exists && !e.Kept {
-		return false
-	}
-	for name, e := range h.index[path] {
-		if !e.Kept || e.Mode.IsDir() && !h.Covers(filepath.Join(path, name)) {
+	for above := filepath.Dir(path); len(above) > 1; above = filepath.Dir(above) {
+		if e := h.entry(above); e.Exists && (!e.Kept || !e.Mode.IsDir()) { // what lies behind it is unknown
 			return false
 		}
 	}
-	return true
+	return !h.holds(path, func(_ string, e Entry) bool { return e.Exists && !e.Kept })
+}
+
+// holds reports whether anything at or under a path matches.
+func (h *History) holds(path string, match func(string, Entry) bool) bool {
+	for name := range h.index[path] {
+		if h.holds(filepath.Join(path, name), match) {
+			return true
+		}
+	}
+	return match(path, h.entry(path))
 }
 
 func under(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,7 @@ const (
 	logName    = "log"
 	spareBytes = 512 << 20 // of the disk stay free of large copies, for the database
 	slackBytes = 64 << 20  // of waste, before the files are written anew
+	entryBytes = 150       // of the log, about
 )
 
 // batch is a record of the log: its length and checksum, and then itself as a gob.
@@ -72,7 +74,9 @@ func (h *History) load(dir string, roots []Root) (err error) {
 			err = h.replay(records)
 		}
 	}
-	if h.files.contents == nil {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err // it may pass, and is no reason to drop the history
+	} else if h.files.contents == nil {
 		h.files.close()
 		h.index, h.runs, h.live = map[string]map[string]Entry{}, nil, 0
 		h.files, err = create(dir, logName)
@@ -89,7 +93,9 @@ func (h *History) replay(records io.Reader) error {
 		return err
 	}
 	record, err := io.ReadAll(io.LimitReader(records, int64(header[0])))
-	if err != nil || crc32.ChecksumIEEE(record) != header[1] || gob.NewDecoder(bytes.NewReader(record)).Decode(&b) != nil {
+	if err != nil {
+		return err
+	} else if crc32.ChecksumIEEE(record) != header[1] || gob.NewDecoder(bytes.NewReader(record)).Decode(&b) != nil {
 		return io.ErrUnexpectedEOF
 	}
 	if h.files.logSize += int64(8 + len(record)); b.Contents != "" {
@@ -170,10 +176,15 @@ func (h *History) tidy() error {
 	if h.files.size+h.files.logSize < 2*h.live+slackBytes {
 		return nil
 	}
-	needed := h.live
+	needed, counted := h.live, map[[16]byte]bool{}
 	for i, b := range slices.Backward(h.runs) {
 		for _, c := range b.Changes {
-			needed += c.Before.stored()
+			needed += 2 * entryBytes
+			for _, e := range []Entry{c.Before, c.After} { // all that rewrite keeps, or each Sync would call it again
+				if !counted[e.Sum] && e.Sum != h.entry(c.Path).Sum {
+					needed, counted[e.Sum] = needed+e.stored(), true
+				}
+			}
 		}
 		if needed > h.live+maxLiveBytes {
 			h.runs = h.runs[min(i+1, len(h.runs)-1):]
@@ -181,7 +192,7 @@ func (h *History) tidy() error {
 		}
 	}
 	for _, entries := range h.index {
-		needed += 150 * int64(len(entries)) // its record
+		needed += entryBytes * int64(len(entries))
 	}
 	if h.files.size+h.files.logSize < 2*needed+slackBytes {
 		return nil
@@ -236,7 +247,15 @@ func (h *History) rewrite() error {
 
 // sweep removes the files that the log does not name.
 func (f *files) sweep() error {
-	entries, err := os.ReadDir(f.dir)
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.Sync(); err != nil { // or a power cut could bring back a log whose contents are gone
+		return err
+	}
+	entries, err := dir.ReadDir(-1)
 	for _, entry := range entries {
 		if path := filepath.Join(f.dir, entry.Name()); entry.Name() != logName && f.contents != nil && path != f.contents.Name() {
 			err = errors.Join(err, os.Remove(path))

@@ -2,6 +2,7 @@ package checkpoints
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // What is over a limit is noticed when it changes, but cannot be put back.
@@ -21,11 +23,23 @@ const (
 	smallBytes   = 16 << 10 // a file of up to this size is kept even past maxLiveBytes, as instructions must be
 )
 
+// tick is the coarsest step of a file system's clock. A second change within one leaves the times as they are.
+const tick = 2 * time.Second
+
 type root struct {
 	Root
 	watcher  *watcher // nil until it has been read whole, and where changes cannot be watched
 	entries  int
 	tooLarge bool
+	absent   bool
+}
+
+// open refuses a root that a symlink has replaced, as a run can do to one that lies in another.
+func (r *root) open() (*os.Root, error) {
+	if resolved, err := filepath.EvalSymlinks(r.Host); err == nil && resolved != r.Host {
+		return nil, errors.New("its folder has been replaced by a symlink")
+	}
+	return os.OpenRoot(r.Host)
 }
 
 // scan is one look at what has changed.
@@ -33,6 +47,7 @@ type scan struct {
 	*History
 	*root
 	own, others []Change // the run's, and what only has to be noted
+	linked      bool     // a file with other names has changed
 }
 
 // Sync records what has changed since the last call as a run's doing, and returns that.
@@ -55,27 +70,32 @@ func (h *History) Sync(run Run) ([]Change, error) {
 
 func (s *scan) look(outside bool) {
 	dirty, whole := s.watcher.drain()
-	if len(dirty) == 0 && !whole {
+	if whole = whole || !s.entry(s.Host).Exists; len(dirty) == 0 && !whole {
 		return
 	}
-	folder, err := os.OpenRoot(s.Host)
-	if err != nil {
+	folder, err := s.open()
+	if s.absent = err != nil; s.absent {
 		s.watcher.close()
 		s.watcher = nil
 		return // as a disk that is unplugged, it has not been emptied
 	}
 	defer folder.Close()
 	if whole {
-		s.watcher.close()
-		s.watcher, s.entries, dirty = newWatcher(s.Host), 0, []string{s.Host}
+		dirty = nil
 	}
 	done := ""
+	s.linked = false
 	for _, path := range dirty {
-		// A root that is new to the history is not the run's making.
-		if parent := s.entry(filepath.Dir(path)); (path == s.Host || parent.Mode.IsDir() && parent.Kept) && (done == "" || !under(path, done)) {
-			s.visit(folder, cmp.Or(strings.TrimPrefix(path[len(s.Host):], "/"), "."), path, outside || !s.entry(s.Host).Exists, !whole)
+		if parent := s.entry(filepath.Dir(path)); parent.Mode.IsDir() && parent.Kept && (done == "" || !under(path, done)) {
+			s.visit(folder, path[len(s.Host)+1:], path, outside, true)
 			done = path
 		}
+	}
+	// Only a look at everything finds a file's other names, and corrects the count, which never falls.
+	if whole || s.linked || s.entries > maxEntries {
+		s.watcher.close()
+		s.watcher, s.entries = newWatcher(s.Host), 0
+		s.visit(folder, ".", s.Host, outside || !s.entry(s.Host).Exists, false) // a root that is new is not the run's making
 	}
 	if s.entries > maxEntries && outside {
 		s.watcher.close()
@@ -104,9 +124,15 @@ func (s *scan) visit(in *os.Root, name, path string, outside, touched bool) {
 		s.visitFolder(in, name, path, now, outside || old.Mode.IsDir() && !old.Kept) // what could not be listed was there before
 		return
 	}
-	now.Size, now.Mtime, now.Ctime = info.Size(), stat.Mtim.Nano(), stat.Ctim.Nano()
-	if touched || now.Mode != old.Mode || now.Size != old.Size || now.Mtime != old.Mtime || now.Ctime != old.Ctime {
-		s.record(path, s.keep(in, name, now, old), outside)
+	s.watcher.addFile(path)
+	now.Size, now.Mtime, now.Ctime, now.Inode = info.Size(), stat.Mtim.Nano(), stat.Ctim.Nano(), stat.Ino
+	if touched || now.Mode != old.Mode || now.Size != old.Size || now.Mtime != old.Mtime || now.Ctime != old.Ctime || now.Inode != old.Inode {
+		if time.Since(time.Unix(0, now.Ctime)).Abs() < tick {
+			now.Ctime = 0
+		}
+		now = s.keep(in, name, now, old)
+		s.linked = s.linked || stat.Nlink > 1 && !now.same(old)
+		s.record(path, now, outside)
 	}
 }
 
@@ -146,17 +172,18 @@ func (s *scan) list(folder *os.Root, path string) ([]string, error) {
 // keep copies a file's content, or a link's target, if that is new and there is room.
 func (s *scan) keep(in *os.Root, name string, now, old Entry) Entry {
 	var content io.Reader
-	if now.Mode.Type() == fs.ModeSymlink {
+	switch {
+	case now.Mode.Type() == fs.ModeSymlink:
 		target, _ := in.Readlink(name)
 		content = strings.NewReader(target)
-	} else if now.Size <= smallBytes || now.Size <= maxFileBytes && s.live-old.stored()+now.Size <= maxLiveBytes {
+	case now.Size <= smallBytes || now.Size <= maxFileBytes && s.live-old.stored()+now.Size <= maxLiveBytes:
 		file, err := in.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return now
 		}
 		defer file.Close()
 		content = io.LimitReader(file, now.Size)
-	} else {
+	default:
 		return now
 	}
 	kept, err := s.files.put(content, now, old)

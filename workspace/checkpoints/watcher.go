@@ -15,6 +15,8 @@ import (
 const (
 	watched = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MOVE_SELF | unix.IN_DELETE_SELF
 	zfs     = 0x2fc12fc1
+
+	maxWatchedFiles = 2000 // in a root, as all of a user's programs share the kernel's limit
 )
 
 // watcher says which paths the kernel has seen change. It is asked, and runs nothing meanwhile.
@@ -23,6 +25,7 @@ type watcher struct {
 	fd      int
 	root    string
 	folders map[int32]string
+	files   map[int32][]string
 	blind   bool
 }
 
@@ -37,13 +40,23 @@ func newWatcher(root string) *watcher {
 	if err != nil {
 		return nil
 	}
-	return &watcher{fd: fd, root: root, folders: map[int32]string{}}
+	return &watcher{fd: fd, root: root, folders: map[int32]string{}, files: map[int32][]string{}}
 }
 
 func (w *watcher) add(folder *os.File, path string) {
 	if w != nil {
 		id, err := unix.InotifyAddWatch(w.fd, fmt.Sprint("/proc/self/fd/", folder.Fd()), watched)
 		w.folders[int32(id)], w.blind = path, w.blind || err != nil
+	}
+}
+
+// addFile watches a file itself: its folder hears nothing of a change made through another hard link.
+func (w *watcher) addFile(path string) {
+	if w != nil && len(w.files) < maxWatchedFiles {
+		id, err := unix.InotifyAddWatch(w.fd, path, unix.IN_ATTRIB|unix.IN_CLOSE_WRITE|unix.IN_DONT_FOLLOW|unix.IN_MASK_ADD)
+		if err == nil && !slices.Contains(w.files[int32(id)], path) {
+			w.files[int32(id)] = append(w.files[int32(id)], path)
+		}
 	}
 }
 
@@ -68,8 +81,13 @@ func (w *watcher) drain() (paths []string, whole bool) {
 				w.blind = true
 			case mask&unix.IN_IGNORED != 0:
 				delete(w.folders, id)
+				delete(w.files, id)
 			case len(name) > 0 && folder != "":
 				changed[filepath.Join(folder, string(name))] = true
+			default:
+				for _, path := range w.files[id] {
+					changed[path] = true
+				}
 			}
 		}
 	}

@@ -9,7 +9,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -24,7 +27,11 @@ import (
 	"github.com/chela-assistant/chela/workspace/files"
 )
 
-const partBytes = files.PageBytes - 2000
+const (
+	partBytes = files.PageBytes - 2000
+	headBytes = 64 << 10 // in which a page names its charset
+	maxSpan   = 100      // of a table's cell, which is written out as that many
+)
 
 // Page is a part of a download.
 type Page struct {
@@ -81,36 +88,55 @@ func (p Page) text(ctx context.Context) (io.ReadCloser, error) {
 	}
 	kind, _, _ := mime.ParseMediaType(p.Type)
 	sniffed := http.DetectContentType(p.Content)
-	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(kind, "text/") {
+	text, err := p.decode()
+	if err != nil {
+		return nil, err
+	} else if !strings.HasPrefix(sniffed, "text/") && (!strings.HasPrefix(kind, "text/") || strings.Contains(text[:min(len(text), 512)], "\x00")) {
 		return nil, fmt.Errorf("it is %s and not text; download it with curl in the shell", sniffed)
 	}
-	if !strings.Contains(strings.ToLower(p.Type), "charset") && utf8.Valid(p.Content) { // the library looks only at the start
-		p.Type = "text/html; charset=utf-8"
+	if strings.Contains(kind, "html") || kind == "" && strings.Contains(http.DetectContentType([]byte(text[:min(len(text), 512)])), "html") {
+		text, err = p.markdown(ctx, strings.NewReader(text))
 	}
-	decoded, err := charset.NewReader(bytes.NewReader(p.Content), p.Type)
-	if errors.Is(err, io.EOF) {
-		return http.NoBody, nil
-	} else if err != nil || !strings.Contains(kind, "html") && (kind != "" || !strings.Contains(sniffed, "html")) {
-		return io.NopCloser(decoded), err
+	return io.NopCloser(strings.NewReader(text)), err
+}
+
+// decode looks further than the library, which guesses from the first kilobyte and knows no XML.
+func (p Page) decode() (string, error) {
+	encoding, _, certain := charset.DetermineEncoding(p.Content, p.Type)
+	if !certain && utf8.Valid(p.Content) && !bytes.Contains(p.Content, []byte("\x1b$B")) { // ISO-2022-JP is valid too
+		return string(p.Content), nil
+	} else if !certain {
+		declaration := regexp.MustCompile(`(?i)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)`)
+		if found := declaration.FindSubmatch(p.Content[:min(len(p.Content), headBytes)]); found != nil {
+			if declared, _ := charset.Lookup(string(found[1])); declared != nil {
+				encoding = declared
+			}
+		}
 	}
-	markdown, err := p.markdown(ctx, decoded)
-	return io.NopCloser(strings.NewReader(markdown)), err
+	text, err := encoding.NewDecoder().Bytes(p.Content)
+	return strings.TrimPrefix(string(text), "\ufeff"), err
 }
 
 func (p Page) markdown(ctx context.Context, source io.Reader) (string, error) {
 	document, err := html.Parse(source)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("its HTML cannot be read (%w); download it with curl in the shell", err)
 	}
-	title, main := "", document
+	title, main, based := "", document, false
 	var furniture []*html.Node
 	for node := range document.Descendants() {
 		has := func(key, value string) bool {
 			return slices.ContainsFunc(node.Attr, func(a html.Attribute) bool { return a.Key == key && strings.HasPrefix(a.Val, value) })
 		}
+		node.Attr = slices.DeleteFunc(node.Attr, func(a html.Attribute) bool {
+			span, _ := strconv.Atoi(a.Val)
+			return (a.Key == "colspan" || a.Key == "rowspan") && span > maxSpan
+		})
 		switch {
 		case node.Type != html.ElementNode:
-		case node.Data == "title" && title == "" && node.FirstChild != nil:
+		case node.Data == "base" && !based && has("href", ""):
+			p.URL, based = rebase(p.URL, node), true
+		case node.Data == "title" && node.Namespace == "" && title == "" && node.FirstChild != nil:
 			title = strings.Join(strings.Fields(node.FirstChild.Data), " ")
 		case main == document && (node.Data == "main" || has("role", "main")) && !has("hidden", ""):
 			main = node
@@ -122,7 +148,8 @@ func (p Page) markdown(ctx context.Context, source io.Reader) (string, error) {
 		node.Parent.RemoveChild(node)
 	}
 	convert := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled),
-		converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorNone))))
+		converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(
+			table.WithNewlineBehavior(table.NewlineBehaviorPreserve), table.WithCellPaddingBehavior(table.CellPaddingBehaviorNone))))
 	text, err := convert.ConvertNode(main, converter.WithDomain(p.URL), converter.WithContext(ctx))
 	if title != "" && len(text) > 0 {
 		title = "Title: " + title + "\n\n"
@@ -130,4 +157,15 @@ func (p Page) markdown(ctx context.Context, source io.Reader) (string, error) {
 		title = ""
 	}
 	return title + string(text), err
+}
+
+// rebase returns the address that a <base> makes links relative to.
+func rebase(address string, base *html.Node) string {
+	href := base.Attr[slices.IndexFunc(base.Attr, func(a html.Attribute) bool { return a.Key == "href" })].Val
+	if own, err := url.Parse(address); err == nil {
+		if other, err := own.Parse(href); err == nil {
+			return other.String()
+		}
+	}
+	return address
 }
