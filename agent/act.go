@@ -20,9 +20,8 @@ import (
 
 // act judges a reply's calls, journals it, runs those that may until work ends, and journals each result.
 func (r *run) act(ctx, work context.Context, reply model.Message, approved *approvals.Approval) error {
-	if r.pass == nil {
-		r.pass = r.Gateway.NewPass(r.place, r.person.Name, r.turn.First.ID)
-	}
+	r.usePass()
+	defer r.endCalls()
 	var permits []*permit
 	var changes []func(*store.Tx) error
 	for _, call := range reply.Calls {
@@ -73,25 +72,35 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 	return nil
 }
 
+func (r *run) usePass() {
+	if r.pass == nil {
+		r.pass = r.Gateway.NewPass(r.sandbox, r.person.Name, r.turn.First.ID)
+	}
+}
+
 func (p *permit) isPlain() bool { return p.runs() && p.rights == approvals.Rights{} }
 
 // lend gives the sandbox a call's rights, until done. What ran there before would share them, so it is ended.
 func (r *run) lend(work context.Context, rights approvals.Rights) (done func()) {
-	if rights == (approvals.Rights{}) {
+	if rights == (approvals.Rights{}) || r.mark == nil {
 		return func() {}
 	}
-	if !r.Gateway.Open && r.Sandboxes.Busy(work, r.place) {
-		r.Sandboxes.Halt(r.place)
+	trust := func(paths []string) (guarded bool) {
+		s := r.shiftOf(r.turn.First)
+		defer s.Unlock()
+		s.settle()
+		r.mark.trusted = paths
+		return s.guarded()
+	}
+	if (trust(nil) || rights.Secrets) && !r.Gateway.Open && r.Sandboxes.Busy(work, r.sandbox) {
+		r.Sandboxes.Halt(r.sandbox)
 		r.regret("I ended the background jobs first, so that they could not use this call's rights.")
 	}
-	r.settle(r.mark())
+	trust(strings.FieldsFunc(rights.Standing, func(c rune) bool { return c == '\n' }))
 	r.pass.AllowWrites(rights.Secrets)
 	return func() {
 		r.pass.AllowWrites(false)
-		if trusting := r.mark(); rights.Standing {
-			trusting.Guarded = false
-			r.settle(trusting)
-		}
+		trust(nil)
 	}
 }
 
@@ -131,7 +140,11 @@ func (r *run) runApproved(ctx, work context.Context, m message.Message) error {
 	if r.session.Hear(m, model.Message{Role: model.User, Content: r.worded(m)}); a.ID == 0 {
 		return nil
 	}
-	r.riding = append(r.riding, end)
+	r.usePass()
+	for _, host := range a.Hosts {
+		r.pass.Allow(host)
+	}
+	r.riding, r.label = append(r.riding, end), a.Tool+" "+a.Shown
 	defer func(folder string) { r.session.Notes.Folder = folder }(r.session.Notes.Folder)
 	r.session.Notes.Folder = a.Folder
 	return r.act(ctx, work, model.Message{Role: model.Assistant, Calls: []model.Call{{ID: "call_" + rand.Text(), Type: "function", Function: a.Function}}}, &a)

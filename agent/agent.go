@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/spending"
+	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/gateway"
@@ -39,65 +41,88 @@ type Agent struct {
 
 	Policy      policy.Rules
 	Approvals   *approvals.Desk
+	Goals       *goals.Desk
+	Teams       *teams.Desk
 	Gateway     *gateway.Gateway
 	Checkpoints *checkpoints.Store
 	Keys        []string        // which no result may hold
 	Life        context.Context // for work that belongs to no run
 
-	changing sync.Map // the IDs of the runs that have a checkpoint open
+	shifts sync.Map // by workspace
 }
 
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
 func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
-	limits := a.Config.Limits
-	allowed, outOfTime := time.Duration(limits.Minutes)*time.Minute, fmt.Errorf("the run reached its %d-minute limit", limits.Minutes)
 	work, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	clock := time.AfterFunc(allowed, func() { cancel(outOfTime) })
-	defer clock.Stop()
 	r, err := a.open(turn)
 	if err != nil {
 		return err
 	}
 	defer r.close(ctx)
-	switch turn.First.Command {
-	case "compact":
-		return r.compactOnCommand(ctx, work)
-	case "undo":
-		return r.undo(ctx)
-	}
+	r.allowed = time.Duration(a.Config.Limits.Minutes) * time.Minute
+	r.clock = time.AfterFunc(r.allowed, func() { cancel(errOutOfTime) })
+	defer r.clock.Stop()
 
-	for r.steps < limits.Steps {
-		if err := r.hear(ctx, work); errors.Is(err, errNotTaken) {
-			return r.refuse(ctx, err)
+	switch kind, _ := turn.First.Errand.Errand(); {
+	case turn.First.Command == "compact":
+		return r.compactOnCommand(ctx, work)
+	case turn.First.Command == "undo":
+		return r.undo(ctx)
+	case r.lane != r.lane.Root():
+		return r.assist(ctx, work)
+	case kind == goals.Kind:
+		return r.pursue(ctx, work)
+	}
+	end, err := r.converse(ctx, work)
+	if err != nil {
+		return err
+	} else if end.unheard {
+		return r.answer(ctx, end.Answer)
+	}
+	return r.answer(ctx, end.Answer, r.session.Changes())
+}
+
+// converse is the loop.
+func (r *run) converse(ctx, work context.Context) (ending, error) {
+	for r.steps < r.Config.Limits.Steps {
+		if err := r.listen(ctx, work); errors.Is(err, errNotTaken) {
+			return ending{Answer: message.Failure("N" + err.Error()[1:] + "."), unheard: true, blocked: true}, nil
 		} else if err != nil || ctx.Err() != nil {
-			return errors.Join(err, context.Cause(ctx))
+			return ending{}, errors.Join(err, context.Cause(ctx))
 		} else if !r.asked {
-			return r.finish(ctx, closingNote("The person was told."), message.Failure(""))
+			return r.end(closingNote("The person was told."), message.Failure("")), nil
 		}
 		reply, err := r.ask(work)
 		switch {
 		case ctx.Err() != nil:
-			return context.Cause(ctx)
+			return ending{}, context.Cause(ctx)
 		case model.Is(err, model.Outage):
 			if err := r.waitOut(ctx, err); err != nil {
-				return err
+				return ending{}, err
 			}
-			clock.Reset(allowed)
+			r.clock.Reset(r.allowed)
 			continue
-		case errors.Is(err, outOfTime):
-			return r.giveUp(ctx, outOfTime.Error())
+		case errors.Is(err, errOutOfTime):
+			return r.giveUp(fmt.Sprintf("the run reached its %d-minute limit", max(r.allowed/time.Minute, 1))), nil
 		case err != nil:
-			return r.fail(ctx, err.Error())
+			return r.fail(err.Error(), !r.capped), nil
 		case len(reply.Calls) == 0:
-			return r.finish(ctx, reply, message.Answer{Text: reply.Content})
+			if r.finishing = r.turn.First.Errand != ""; !r.finishing || r.awaited() == "" && !r.turn.Unheard() {
+				return r.end(reply, message.Answer{Text: reply.Content}), nil
+			}
+			r.session.Append(reply) // an errand is not over until its subagents have reported
+			r.session.Append(model.Message{Role: model.User, Content: "[Before you end: any further messages follow]"})
+			r.steps++
+			continue
 		}
 		if err := r.act(ctx, work, reply, nil); err != nil || ctx.Err() != nil {
-			return errors.Join(err, context.Cause(ctx))
-		}
-		if stuck := r.failures.stuck(); stuck != "" {
-			return r.giveUp(ctx, stuck)
+			return ending{}, errors.Join(err, context.Cause(ctx))
+		} else if r.decided != nil {
+			return r.end(closingNote("Asked the person."), message.Answer{Text: reply.Content}), nil
+		} else if stuck := r.failures.stuck(); stuck != "" {
+			return r.giveUp(stuck), nil
 		}
 	}
-	return r.giveUp(ctx, fmt.Sprintf("the run reached its limit of %d steps", limits.Steps))
+	return r.giveUp(fmt.Sprintf("the run reached its limit of %d steps", r.Config.Limits.Steps)), nil
 }

@@ -2,10 +2,14 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/spending"
+	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
@@ -13,10 +17,11 @@ import (
 )
 
 const (
-	maxShrinks  = 4 // after a server has called a request too long
-	maxBroken   = 9 // failures in one run that the request itself may cause
-	silenceSeen = 7 * time.Second
-	outageCheck = 500 * time.Millisecond // a resting server is not asked; this is for new messages and /model
+	maxShrinks   = 4 // after a server has called a request too long
+	maxBroken    = 9 // failures in one run that the request itself may cause
+	asideTimeout = 2 * time.Minute
+	silenceSeen  = 7 * time.Second
+	outageCheck  = 500 * time.Millisecond // a resting server is not asked; this is for new messages and /model
 )
 
 // ask gets the model's next message, making room for it first if need be.
@@ -25,7 +30,7 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 		if err := r.chooseModel(tx); err != nil {
 			return "", err
 		}
-		return r.Books.Exceeded(tx, r.spent)
+		return r.exceeded(tx)
 	})
 	if err != nil || capped != "" {
 		return model.Message{}, errors.Join(err, sentence(capped))
@@ -59,10 +64,46 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 	}
 }
 
+// left returns what the run may still spend, and whether a budget of its errand's is used up.
+func (r *run) left(tx *store.Tx) (left spending.Cap, reached bool, err error) {
+	left, reached, err = goals.Left(tx, r.turn.First)
+	if left = left.Within(r.Books.RunCap().Less(r.spent)); r.lane == r.lane.Root() || r.judging || err != nil {
+		return left, reached && !r.judging, err
+	}
+	share, used, err := teams.Left(tx, r.lane)
+	return left.Within(share), reached || used, err
+}
+
+// exceeded says which cap stops the run, if one does.
+func (r *run) exceeded(tx *store.Tx) (string, error) {
+	if words, err := r.Books.Exceeded(tx, r.spent); words != "" || err != nil || r.turn.First.Errand == "" {
+		r.capped = r.Books.RunCap().Reached(r.spent)
+		return words, err
+	}
+	_, reached, err := r.left(tx)
+	if r.capped = reached; reached {
+		return "I stopped because the budget is used up.", err
+	}
+	return "", err
+}
+
+// aside asks the light model something that the run can do without, and returns nothing if that fails.
+func (r *run) aside(work context.Context, task, text string) string {
+	work, cancel := context.WithTimeout(work, asideTimeout)
+	defer cancel()
+	if capped, _ := store.Read(r.DB, func(tx *store.Tx) (string, error) { return r.Books.Exceeded(tx, r.spent) }); capped != "" {
+		return ""
+	}
+	reply, _ := r.Model.Complete(work, model.Request{Side: true, Observe: r.observe, Messages: []json.RawMessage{
+		model.Message{Role: model.System, Content: task}.Encode(), model.Message{Role: model.User, Content: message.Ends(text, r.budget()/2)}.Encode(),
+	}}, r.Config.Model.Light, r.modelName)
+	return reply.Content
+}
+
 // complete calls the model. Pictures leave the session only once it has answered without them.
 func (r *run) complete(work context.Context, silence *time.Timer) (model.Message, error) {
 	request := model.Request{
-		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe,
+		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe, Side: r.judging,
 		Progress: func(sofar func() string) {
 			silence.Stop()
 			r.turn.Progress(sofar)
@@ -101,7 +142,7 @@ func (r *run) observe(attempt model.Attempt) {
 		spent := r.spent
 		r.notes = append(r.notes, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage, spent) })
 	}
-	if attempt.Usage.Dollars > 0 { // the day's cap must see it
+	if attempt.Usage.Dollars > 0 || r.turn.First.Errand != "" { // the day's cap, or a budget, must see it
 		r.flush()
 	}
 	if attempt.Suspect {
@@ -115,9 +156,12 @@ func (r *run) waitOut(ctx context.Context, outage error) error {
 	r.waiting = true
 	r.flush()
 	r.show("")
-	if untold := r.turn.TakenAfter(r.session.Notes.Told); len(untold) > 0 {
+	if untold := r.turn.TakenAfter(r.session.Notes.Told); len(untold) > 0 && r.lane == r.lane.Root() {
 		r.session.Notes.Told = untold[len(untold)-1].ID
 		notice := message.Failure(outage.Error() + " Your message is kept, and I will answer it when the model is back; /stop cancels it.")
+		if r.title != "" {
+			notice.Text = outage.Error() + " Work on " + r.title + " goes on when the model is back."
+		}
 		if err := r.commit(ctx, r.session.Changes(), func(tx *store.Tx) error { return r.turn.Tell(tx, untold, notice) }); err != nil {
 			return err
 		}

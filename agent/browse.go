@@ -42,14 +42,14 @@ func (r *run) noteLinks() {
 	defer b.mu.Unlock()
 	if links := slices.Clone(b.fresh[len(b.fresh)-b.unsaved:]); len(links) > 0 {
 		b.fresh, b.unsaved = b.fresh[max(len(b.fresh)-len(links)-maxFreshLinks, 0):], 0
-		r.riding = append(r.riding, func(tx *store.Tx) error { return web.Note(tx, r.lane, links) })
+		r.riding = append(r.riding, func(tx *store.Tx) error { return web.Note(tx, r.place, links) })
 	}
 }
 
 func (b *browsing) seen(r *run, address string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	seen, _ := store.Read(r.DB, func(tx *store.Tx) (bool, error) { return web.Seen(tx, r.lane, b.fresh, address), nil })
+	seen, _ := store.Read(r.DB, func(tx *store.Tx) (bool, error) { return web.Seen(tx, r.place, b.fresh, address), nil })
 	return seen
 }
 
@@ -74,7 +74,7 @@ func (r *run) Fetch(ctx context.Context, text string, number int) (tools.Result,
 	}
 	// An address that the model composed for a listed host may have that host pass data on, by a
 	// redirect or a link. So neither leads anywhere else.
-	composed := r.Gateway.Listing(r.place, first) != "" && !r.browsing.seen(r, text)
+	composed := r.Gateway.Listing(r.sandbox, first) != "" && !r.browsing.seen(r, text)
 	if ip, literal := first.Address(); literal && hosts.Private(ip) { // only a listing or an approval lets it come this far
 		r.pass.Allow(first)
 	}

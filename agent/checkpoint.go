@@ -1,12 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/chela-assistant/chela/agent/approvals"
@@ -19,16 +19,6 @@ import (
 	"github.com/chela-assistant/chela/workspace/files"
 )
 
-// marks holds, by workspace, the run to which changes belong. A mark is stored before the run's
-// first call that can write, and stays until nothing that it started can.
-var marks = store.Table[mark]("changing")
-
-type mark struct {
-	Run     checkpoints.Run `json:"run"`
-	Origin  message.Message `json:"origin"`
-	Guarded bool            `json:"guarded,omitempty"` // its session is tainted
-}
-
 func (a *Agent) workspaceOf(m message.Message) workspace.Dir {
 	return workspace.Dir(filepath.Join(a.Home.Workspaces(), m.Workspace()))
 }
@@ -39,7 +29,7 @@ func (a *Agent) history(m message.Message, work func(*checkpoints.History) error
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		return err
 	}
-	roots := []checkpoints.Root{{Host: dir.Real(), Skip: []string{files.StateDir, ".cache", ".npm"}}}
+	roots := []checkpoints.Root{{Host: dir.Real(), Skip: []string{files.StateDir, ".cache", ".npm"}, Copies: goalCopies}}
 	for _, mount := range a.Sandboxes.Mounts(m.Workspace()) {
 		if mount.Writable && mount.Path != "" {
 			roots = append(roots, checkpoints.Root{Host: mount.Host, Skip: mount.Hidden})
@@ -58,87 +48,67 @@ func (a *Agent) sandboxPath(m message.Message, host string) string {
 	return host
 }
 
-func (a *Agent) markOf(workspace string) mark {
-	m, _ := store.Read(a.DB, func(tx *store.Tx) (mark, error) { return marks.Get(tx, store.Key(workspace)) })
-	return m
+func (r *run) guards() bool {
+	return r.session.Notes.Tainted && r.Config.Permissions.Mode != config.Full
 }
 
-// settle records what has changed as a mark's run's doing, and puts back what was planted.
-func (a *Agent) settle(m mark) bool {
-	err := a.history(m.Origin, func(h *checkpoints.History) error {
-		changes, err := h.Sync(m.Run)
-		if planted := a.planted(m, changes); len(planted) > 0 {
-			err = errors.Join(err, a.uproot(h, m, planted))
-		}
-		return err
-	})
-	if err != nil {
-		slog.Error("a checkpoint failed, so /undo may miss something", "workspace", m.Origin.Workspace(), "error", err)
-	}
-	return err == nil
-}
-
-func dropMark(tx *store.Tx, m mark) error {
-	if now, err := marks.Get(tx, store.Key(m.Origin.Workspace())); now.Run.ID != m.Run.ID {
-		return err
-	}
-	return marks.Delete(tx, store.Key(m.Origin.Workspace()))
-}
-
-// SandboxEnded closes the mark of a run whose processes had outlived it.
-func (a *Agent) SandboxEnded(workspace string) {
-	m := a.markOf(workspace)
-	if _, running := a.changing.Load(m.Run.ID); m.Run.ID != 0 && !running && a.settle(m) {
-		_ = a.DB.Update(func(tx *store.Tx) error { return dropMark(tx, m) }) // else the next run does
-	}
-}
-
-// Resume closes the marks that an earlier daemon left, so that what people change from now on is their own.
-func (a *Agent) Resume() {
-	left, _ := store.Read(a.DB, func(tx *store.Tx) ([]mark, error) { return marks.List(tx, nil) })
-	for _, m := range left {
-		a.SandboxEnded(m.Origin.Workspace())
-	}
-}
-
-func (r *run) mark() mark {
-	first := r.turn.First
-	return mark{
-		Run:    checkpoints.Run{ID: first.ID, Time: time.Now(), Text: message.Clip(first.Text, 80), Undoes: r.undoing},
-		Origin: approvals.Origin(first), Guarded: r.session.Notes.Tainted && r.undoing == 0 && r.Config.Permissions.Mode != config.Full,
-	}
-}
-
-// checkpoint comes before a run's first call that can write.
+// checkpoint comes before each call that can write.
 func (r *run) checkpoint() {
-	if r.checkpointed {
-		return
+	s := r.shiftOf(r.turn.First)
+	defer s.Unlock()
+	if first := r.turn.First; r.mark == nil {
+		m := &mark{Origin: approvals.Origin(first), Guarded: r.guards()}
+		m.Run = checkpoints.Run{ID: first.ID, Time: time.Now(), Text: message.Clip(cmp.Or(r.label, r.title, first.Text), 80), Errand: first.Apart(), Undoes: r.undoing}
+		m.rest, r.mark = time.AfterFunc(time.Hour, func() { s.rest(m) }), m
+		r.keepMark()
 	}
-	r.changing.Store(r.turn.First.ID, true)
-	earlier := r.markOf(r.place)
-	if earlier.Run.ID == 0 {
-		earlier.Origin = r.turn.First
-	}
-	r.checkpointed, r.unprotected = true, !r.settle(earlier)
-	r.keepMark()
+	r.mark.calling, r.unprotected = true, !s.hand(r.mark) || r.unprotected
 }
 
 func (r *run) keepMark() {
-	m := r.mark()
-	r.riding = append(r.riding, func(tx *store.Tx) error { return marks.Put(tx, store.Key(r.place), m) })
+	m := *r.mark
+	r.riding = append(r.riding, func(tx *store.Tx) error { return marks.Put(tx, m.key(), m) })
+}
+
+// endCalls hands further changes to a run that is still in a call.
+func (r *run) endCalls() {
+	if r.mark == nil {
+		return
+	}
+	s := r.shiftOf(r.turn.First)
+	defer s.Unlock()
+	r.mark.calling = false
+	r.mark.rest.Reset(restAfter)
+	if i := slices.IndexFunc(s.active, func(m *mark) bool { return m.calling }); i >= 0 {
+		s.hand(s.active[i])
+	}
+}
+
+// settle brings the checkpoints up to date, if any run may have changed something.
+func (r *run) settle() {
+	s := r.shiftOf(r.turn.First)
+	defer s.Unlock()
+	if len(s.active) > 0 {
+		s.settle()
+	}
 }
 
 // closeCheckpoint comes before the answer, so that /undo can follow that at once.
 func (r *run) closeCheckpoint(ctx context.Context) {
-	if !r.checkpointed {
+	m := r.mark
+	if r.endCalls(); m == nil {
 		return
 	}
-	r.checkpointed = false
-	r.changing.Delete(r.turn.First.ID)
-	m, busy := r.mark(), r.Sandboxes.Busy(ctx, r.place)
-	if r.settle(m); !busy {
-		r.riding = append(r.riding, func(tx *store.Tx) error { return dropMark(tx, m) })
+	busy := r.Sandboxes.Busy(context.WithoutCancel(ctx), r.sandbox)
+	s := r.shiftOf(r.turn.First)
+	defer s.Unlock()
+	if r.mark, m.over = nil, busy && slices.Contains(s.active, m); m.over {
+		s.settle()
+		return
 	}
+	m.rest.Stop()
+	s.release(func(other *mark) bool { return other.Origin.Sandbox() == r.sandbox && !other.calling })
+	r.riding = append(r.riding, func(tx *store.Tx) error { return marks.Delete(tx, m.key()) })
 }
 
 // undoable reports whether all that the sandbox can destroy at or under a path in a mount can be put back.

@@ -22,8 +22,8 @@ import (
 const maxSessionsShown = 30 // --json has all
 
 // NewCommand is /new.
-func NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
-	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/new")
+func (a *Agent) NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
+	lapsed, err := a.leave(tx, call, "/new")
 	if err := errors.Join(err, journal.StartNew(tx, call.Message.Lane)); err != nil {
 		return message.Answer{}, err
 	}
@@ -34,12 +34,27 @@ func NewCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 	return command.Answer(text, map[string]bool{"started": true})
 }
 
+// leave ends what hangs on a lane's session, and says so.
+func (a *Agent) leave(tx *store.Tx, call command.Call, cause string) (string, error) {
+	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, cause)
+	working, failure := a.Teams.Disband(tx, call.Message.Lane)
+	if working > 0 {
+		lapsed += fmt.Sprintf(" Its subagents (%d) are stopped.", working)
+	}
+	return lapsed, errors.Join(err, failure)
+}
+
 // StopCommand is /stop. The queue has cancelled the run; this records that, so that the model
 // knows what was asked and does not take it up again, and ends the background jobs.
 func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
-	tx.OnCommit(func() { a.Sandboxes.Stop(call.Message.Workspace()) })
+	if m := call.Message; m.Lane == m.Lane.Root() { // a subagent's sandbox is its lead's
+		tx.OnCommit(func() {
+			a.Sandboxes.Stop(m.Sandbox())
+			a.Sandboxes.Stop(m.Sandbox() + message.ReadOnly)
+		})
+	}
 	stopped := map[string]int{"stopped": len(call.Cancelled)}
-	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/stop")
+	lapsed, err := a.leave(tx, call, "/stop")
 	if err != nil {
 		return message.Answer{}, err
 	}
@@ -85,7 +100,7 @@ func (a *Agent) SessionsCommand(tx *store.Tx, call command.Call) (message.Answer
 }
 
 // ResumeCommand is /resume. With no number it goes back to the conversation that was left last.
-func ResumeCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
+func (a *Agent) ResumeCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 	all, err := journal.List(tx, call.Message.Lane)
 	if err != nil {
 		return message.Answer{}, err
@@ -99,7 +114,7 @@ func ResumeCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
 	if wanted.ID == 0 {
 		return message.Failure("There is no such conversation to go back to. /sessions lists them."), nil
 	}
-	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, "/resume")
+	lapsed, err := a.leave(tx, call, "/resume")
 	if err := errors.Join(err, journal.Resume(tx, call.Message.Lane, wanted.ID)); err != nil {
 		return message.Answer{}, err
 	}

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
@@ -33,15 +35,21 @@ type conversation struct {
 	tools     *tools.Set
 	workspace workspace.Dir
 	place     string // the workspace's name
+	sandbox   string
+	title     string // of an errand, for a person
+	duty      string // of an errand, for its prompt
+	light     bool
 	modelName string
 	window    int // tokens
 }
 
 func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Message) (c *conversation, err error) {
-	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools}
+	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools.For(tools.Direct), sandbox: m.Sandbox()}
 	c.workspace, c.place = a.workspaceOf(m), m.Workspace()
 	if person.Role == people.Collaborator {
 		c.tools = &tools.Set{}
+	} else if m.Group != nil || m.Errand != "" {
+		c.tools = a.Tools.For(tools.Everyone)
 	}
 	if c.session, err = journal.Open(tx, c.lane); err != nil {
 		return nil, err
@@ -50,11 +58,21 @@ func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Mes
 }
 
 func (c *conversation) chooseModel(tx *store.Tx) error {
-	chosen, err := choices.Get(tx, store.Key(string(c.lane)))
-	c.modelName = cmp.Or(chosen, c.Config.Model.Name)
+	lane := c.lane.Root()
+	if c.group == nil { // errands follow their person's choice
+		lane = inbox.LaneOf(c.person.Name)
+	}
+	chosen, err := choices.Get(tx, store.Key(string(lane)))
+	if c.modelName = cmp.Or(chosen, c.Config.Model.Name); c.light {
+		c.modelName = cmp.Or(c.Config.Model.Light, c.modelName)
+	}
 	settings, _ := c.Config.ModelNamed(c.modelName)
 	c.window = settings.ContextWindow
 	return err
+}
+
+func (c *conversation) readOnly() bool {
+	return c.Config.Permissions.Mode == config.ReadOnly || strings.HasSuffix(c.sandbox, message.ReadOnly)
 }
 
 // budget is the bytes that history may take. A quarter of the window is left for the answer.

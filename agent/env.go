@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/executor"
@@ -29,7 +32,7 @@ func (r *run) Sandbox(ctx context.Context, request executor.Request) (tools.Resu
 	if r.pass != nil {
 		request = request.With(r.pass.StandIns())
 	}
-	return r.Sandboxes.Do(ctx, r.place, request.From(r.session.Notes.Folder))
+	return r.Sandboxes.Do(ctx, r.sandbox, request.From(r.session.Notes.Folder))
 }
 
 // SendFile has the sandbox copy what lies outside the workspace: only it knows what it may read there.
@@ -73,6 +76,24 @@ func (r *run) SearchEarlier(words string) (string, error) {
 		return cmp.Or(found.String(), "Nothing in this conversation has those words."), nil
 	})
 }
+
+// Caller describes the run.
+func (r *run) Caller() tools.Caller {
+	caller := tools.Caller{Origin: approvals.Origin(r.turn.Last()), Folder: r.session.Notes.Folder, Tools: r.tools.For(tools.Everyone).Names()}
+	for _, m := range r.turn.TakenAfter(0) {
+		if m.From == "" {
+			caller.Prompted = m.ID
+		}
+	}
+	caller.Left, _ = store.Read(r.DB, func(tx *store.Tx) (spending.Cap, error) {
+		left, _, err := r.left(tx)
+		return left, err
+	})
+	return caller
+}
+
+// End ends the run after this step.
+func (r *run) End(done bool, reason string) { r.decided = &goals.Verdict{Done: done, Reason: reason} }
 
 // CompactSoon compacts before the model is next asked.
 func (r *run) CompactSoon() { r.crowded = true }

@@ -6,10 +6,14 @@ import (
 	"strings"
 
 	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 )
 
-const maxSameFailures = 4
+const (
+	maxSameFailures = 4
+	keptFailures    = 5
+)
 
 // failures notices a model that repeats a failing step. A step that differs in any call, such as
 // another edit before the same test, starts the count again.
@@ -18,6 +22,7 @@ type failures struct {
 	running int
 	tool    string
 	result  string
+	latest  []string // failed calls, for a judge
 }
 
 func (f *failures) note(calls []model.Call, results []tools.Result) {
@@ -27,11 +32,12 @@ func (f *failures) note(calls []model.Call, results []tools.Result) {
 	}
 	i := slices.IndexFunc(results, func(result tools.Result) bool { return result.Failed })
 	if i < 0 || !slices.Equal(step, f.step) {
-		*f = failures{step: step}
+		*f = failures{step: step, latest: f.latest}
 	}
 	if i >= 0 {
 		f.running++
 		f.tool, f.result = calls[i].Function.Name, results[i].Text
+		f.latest = append(f.latest[max(len(f.latest)+1-keptFailures, 0):], message.Clip(f.tool+" "+calls[i].Function.Arguments, 300)+"\n"+message.Ends(f.result, 600))
 	}
 }
 

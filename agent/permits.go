@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
@@ -53,15 +54,18 @@ func (r *run) judge(call model.Call, approved *approvals.Approval) *permit {
 	case rule.Effect == policy.Deny:
 		p.rule, p.refusal = rule.String(), "the owner's rule "+rule.Text+" denies this. Do not work around it; tell the person."
 		return p
-	case mode == config.ReadOnly && p.intent.Access == tools.Writes:
-		p.refusal = "Chela is in read-only mode, in which " + p.intent.Tool + " cannot be used. Tell the person."
+	case r.readOnly() && p.intent.Access == tools.Writes:
+		p.refusal = "this run is in read-only mode, in which " + p.intent.Tool + " cannot be used. Tell the person."
 		return p
-	case mode != config.ReadOnly && p.intent.Access != tools.Reads:
+	case !r.readOnly() && (p.intent.Access == tools.Writes || p.intent.Access == tools.MayWrite):
 		r.checkpoint()
 	}
 
 	r.weighNetwork(p)
 	r.weighFiles(p)
+	if r.weighStanding(p); p.refusal != "" {
+		return p
+	}
 	switch {
 	case approved != nil:
 		p.rule, p.needs, p.rights = fmt.Sprint("approval ", approved.ID), nil, approved.Rights
@@ -87,7 +91,8 @@ func (r *run) spellings(intent tools.Intent) []string {
 		all = append(all, host.String(), host.Name)
 	} else if name := intent.Path(); name != "" {
 		absolute := r.resolve(name)
-		all = append(all, absolute, strings.TrimPrefix(absolute, container.WorkspacePath+"/"), strings.TrimPrefix(absolute, r.session.Notes.Folder+"/"))
+		own := strings.TrimPrefix(absolute, container.WorkspacePath+"/")
+		all = []string{absolute, own, "~/" + own, "./" + own, strings.TrimPrefix(absolute, r.session.Notes.Folder+"/")} // not as written, which may hold ..
 	}
 	return all
 }
@@ -126,17 +131,40 @@ func (r *run) weighFiles(p *permit) {
 		case class == policy.Destructive:
 			destroyed = append(destroyed, paths...)
 		}
+		if slices.Contains([]string{"mkdir", "unzip", "rsync"}, c.Words[0]) || c.Words[0] == "git" && slices.Contains(c.Words, "clone") {
+			changed = append(changed, paths...)
+		}
 		targets := c.Targets()
 		changed, destroyed = append(changed, targets...), append(destroyed, targets...)
 	}
 	for _, name := range changed {
-		if absolute := r.resolve(name); r.session.Notes.Tainted && isInstructions(absolute) {
-			p.rights.Standing = true
-			p.need(tainted, standingGrant(absolute))
+		if absolute := r.resolve(name); isInstructions(absolute) && !r.readOnly() {
+			if p.rights.Standing = strings.TrimSpace(p.rights.Standing + "\n" + absolute); r.session.Notes.Tainted {
+				p.need(tainted, standingGrant(absolute))
+			}
 		}
 	}
-	if slices.ContainsFunc(destroyed, func(name string) bool { return !r.undoable(r.resolve(name)) }) {
+	if !r.readOnly() && slices.ContainsFunc(destroyed, func(name string) bool { return !r.undoable(r.resolve(name)) }) {
 		p.need("It may destroy files in a mounted folder that are too large or too many for /undo to bring back.", r.exactly(p))
+	}
+}
+
+// weighStanding asks before a call leaves work behind that outside text may have asked for. A
+// command in that work will run unasked, so the rules see it now.
+func (r *run) weighStanding(p *permit) {
+	if p.intent.Access != tools.Stands {
+		return
+	} else if r.session.Notes.Tainted {
+		p.need("It leaves work that goes on by itself, and this conversation holds text from outside, which may be behind that.", "")
+	}
+	spec, _ := goals.Parse(p.intent.Text("text"))
+	for _, command := range spec.Checks {
+		switch rule := r.Policy.MatchScript(policy.Parse(command)); rule.Effect {
+		case policy.Deny:
+			p.rule, p.refusal = rule.String(), "the owner's rule "+rule.Text+" denies a command in this."
+		case policy.Ask:
+			p.need("The owner's rule "+rule.Text+" asks for a command in it.", "")
+		}
 	}
 }
 
@@ -158,9 +186,9 @@ func (r *run) weighNetwork(p *permit) {
 		host, err := hosts.Parse(p.intent.Subject())
 		address, literal := host.Address()
 		switch {
-		case err != nil || r.Gateway.Listing(r.place, host) != "":
-		case r.Gateway.Approvable(r.place, host) != nil:
-			p.rule, p.refusal = "private address", r.Gateway.Approvable(r.place, host).Error()
+		case err != nil || r.Gateway.Listing(r.sandbox, host) != "":
+		case r.Gateway.Approvable(r.sandbox, host) != nil:
+			p.rule, p.refusal = "private address", r.Gateway.Approvable(r.sandbox, host).Error()
 		case literal && hosts.Private(address):
 			p.need(privateAddress, gateway.HostGrant(host))
 		case p.intent.Tool == "allow_host":
@@ -180,7 +208,7 @@ func (r *run) weighNetwork(p *permit) {
 
 // secretWrite spots the usual ways of writing with a secret before they run. The gateway stops the rest.
 func (r *run) secretWrite(p *permit, c policy.Command) (grant string, writes bool) {
-	if r.place != r.Gateway.Owner || len(r.Gateway.Secrets) == 0 {
+	if !r.Gateway.HasKeys(r.sandbox) || len(r.Gateway.Secrets) == 0 {
 		return "", false
 	}
 	named := slices.ContainsFunc(r.Gateway.Secrets, func(s config.Secret) bool { return strings.Contains(p.intent.Subject(), s.Env) })
@@ -188,7 +216,7 @@ func (r *run) secretWrite(p *permit, c policy.Command) (grant string, writes boo
 		if _, rest, isURL := strings.Cut(word, "://"); isURL && (c.Pushes() || c.Posts() && named) {
 			authority, _, _ := strings.Cut(rest, "/")
 			if host, err := hosts.Parse(authority[strings.LastIndexByte(authority, '@')+1:]); err == nil {
-				return gateway.WriteGrant(host), r.Gateway.HasSecrets(r.place, host)
+				return gateway.WriteGrant(host), r.Gateway.HasSecrets(r.sandbox, host)
 			}
 		}
 	}
@@ -213,15 +241,17 @@ func (r *run) audited(p *permit) func(*store.Tx) error {
 func (r *run) withhold(ctx context.Context, p *permit) tools.Result {
 	if p.refusal != "" {
 		return tools.Result{Text: "Refused: " + p.refusal, Failed: true}
+	} else if r.judging {
+		return tools.Result{Text: "Refused: it would need approval, and a judge cannot ask.", Failed: true}
 	}
 	a := approvals.Approval{
 		Tool: p.intent.Tool, Shown: p.intent.Whole(), Folder: r.session.Notes.Folder,
-		Origin: approvals.Origin(r.turn.Last()), Function: p.call.Function, Rights: p.rights,
+		Origin: approvals.Origin(r.turn.Last()), Function: p.call.Function, Rights: p.rights, For: r.title, Hosts: r.pass.Allowed(),
 	}
 	for _, n := range p.needs {
 		a.Reasons, a.Grants = append(a.Reasons, n.reason), append(a.Grants, n.grant)
 	}
-	a.Reasons, a.Grants = slices.Compact(a.Reasons), slices.Compact(a.Grants)
+	a.Reasons, a.Grants = slices.Compact(a.Reasons), slices.DeleteFunc(slices.Compact(a.Grants), func(grant string) bool { return grant == "" })
 	id, err := r.Approvals.Request(ctx, a)
 	if err != nil {
 		return tools.Result{Text: "Refused: " + err.Error(), Failed: true}

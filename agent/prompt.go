@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/chela-assistant/chela/container"
-	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
@@ -22,6 +21,7 @@ const (
 	persona      = "persona"
 	environment  = "environment"
 	instructions = "instructions"
+	duty         = "duty"
 	pinned       = "rules"
 )
 
@@ -64,7 +64,7 @@ func (c *conversation) sections(tx *store.Tx) ([]journal.Section, error) {
 	add(environment, "", c.environment())
 	name, text := c.workspace.Excerpt(Share(c.window, instructionsShare), files.InstructionFiles...)
 	add(instructions, "# Instructions for work in the workspace, from its "+name+"\n", text)
-	if c.group != nil {
+	if add(duty, "", c.duty); c.group != nil {
 		return all, nil
 	}
 	text, err := c.Rules.Of(tx, c.person.Name)
@@ -90,11 +90,11 @@ func (c *conversation) role() string {
 
 func (c *conversation) environment() string {
 	lines := []string{sandboxed}
-	if c.Config.Permissions.Mode == config.ReadOnly {
+	if c.readOnly() {
 		lines = append(lines, "The mode is read-only: you can change nothing but scratch files.")
 	}
 	for _, s := range c.Gateway.Secrets {
-		if c.place == c.Gateway.Owner {
+		if c.Gateway.HasKeys(c.sandbox) {
 			lines = append(lines, "In commands, $"+s.Env+" is a key that works in headers and addresses for "+strings.Join(s.Hosts, ", ")+". It changes with each run.")
 		}
 	}
@@ -102,7 +102,7 @@ func (c *conversation) environment() string {
 		switch {
 		case m.Path == "":
 			lines = append(lines, "The person's folder "+m.Host+" is not available: it holds keys, which this kind of sandbox cannot hide.")
-		case m.Writable:
+		case m.Writable && !c.readOnly():
 			lines = append(lines, "The person's folder "+m.Host+" is at "+m.Path+", and you may write there.")
 		default:
 			lines = append(lines, "The person's folder "+m.Host+" is at "+m.Path+", read-only.")
@@ -153,9 +153,7 @@ func (c *conversation) write(sections []journal.Section) {
 // news returns what has changed in the prompt's sources since the model was last told, to ride on
 // the next message. What must no longer hold, such as a removed rule, rewrites the prompt instead.
 func (r *run) news(work context.Context) (string, error) {
-	if m := r.markOf(r.place); m.Guarded { // what a run has planted must be gone before it is read
-		r.settle(m)
-	}
+	r.settle() // what a run has planted must be gone before it is read
 	known := r.known()
 	now, err := store.Read(r.DB, r.sections)
 	if err != nil || slices.Equal(now, known) {
@@ -166,13 +164,13 @@ func (r *run) news(work context.Context) (string, error) {
 		return "", nil
 	}
 	news := updateMark
-	for _, name := range []string{role, persona, environment, instructions, pinned} {
+	for _, name := range []string{role, persona, environment, instructions, duty, pinned} {
 		before, after := textOf(known, name), textOf(now, name)
 		added, grew := strings.CutPrefix(after, before+"\n")
 		switch {
 		case before == after:
 			continue
-		case name == role || name == environment || after == "" || name == pinned && before != "" && !grew:
+		case name == role || name == environment || name == duty || after == "" || name == pinned && before != "" && !grew:
 			r.write(now)
 			return "", nil
 		case name == pinned && before != "":

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/web"
 	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/message"
@@ -17,7 +18,10 @@ import (
 	"github.com/chela-assistant/chela/queue"
 )
 
-var errNotTaken = errors.New("not taken")
+var (
+	errNotTaken  = errors.New("not taken")
+	errOutOfTime = errors.New("the run reached its time limit")
+)
 
 // run is one turn being answered.
 type run struct {
@@ -34,12 +38,22 @@ type run struct {
 	broken   int  // answers that broke off
 	crowded  bool // the model has asked for a compaction
 
-	pass         *gateway.Pass // from its first call on
-	browsing     browsing
-	checkpointed bool
-	unprotected  bool // its checkpoint failed
-	undoing      message.ID
-	barren       map[string]bool // folders with nothing to tell of
+	allowed   time.Duration
+	clock     *time.Timer
+	capped    bool           // by a cap of its own
+	opening   string         // goes with the first message
+	judging   bool           // it hears nothing, and asks nobody
+	decided   *goals.Verdict // by a call that ends it
+	finishing bool           // it waits for background subagents too
+	expecting time.Time      // until when it waits for a teammate
+
+	pass        *gateway.Pass // from its first call on
+	browsing    browsing
+	mark        *mark // from its first call that can write
+	unprotected bool  // its checkpoint failed
+	label       string
+	undoing     message.ID
+	barren      map[string]bool // folders with nothing to tell of
 }
 
 func (a *Agent) open(turn *queue.Turn) (*run, error) {
@@ -82,17 +96,18 @@ func (r *run) hear(ctx, work context.Context) error {
 			return fmt.Errorf("%w: that message is too long for the model: it has %d KB, and model.context_window leaves room for %d. Send it as a file",
 				errNotTaken, size/1000, limit/1000)
 		}
-		entry, usable := r.read(work, m, &room, moved+news)
+		told := r.told(m)
+		entry, usable := r.read(work, m, &room, moved+told+news)
 		r.session.Hear(m, entry)
 		if m.Key != "" { // else the words are Chela's, and may quote the model's
 			r.browsing.see(web.Links(m.Text + "\n" + m.Forwarded))
 			r.noteLinks()
 		}
-		if !r.session.Notes.Tainted && bringsOutsideText(m) {
+		if !r.session.Notes.Tainted && (bringsOutsideText(m) || told != "") {
 			r.session.Notes.Tainted = true
 			r.tighten()
 		}
-		r.asked, r.failures = r.asked || usable, failures{}
+		r.asked, r.failures = r.asked || usable, failures{latest: r.failures.latest}
 	}
 	if len(arrived) == 0 && r.rulesChanged() { // a rule holds from the next step on
 		if news, _ := r.news(work); news != "" {
@@ -100,6 +115,18 @@ func (r *run) hear(ctx, work context.Context) error {
 		}
 	}
 	return err
+}
+
+// told returns what goals and jobs have told the person since their last message, or what a fresh window starts from.
+func (r *run) told(m message.Message) (text string) {
+	if text, r.opening = r.opening, ""; m.Key == "" {
+		return text
+	}
+	news, _ := store.Read(r.DB, r.session.News) // then it comes with the next
+	for _, item := range news {
+		text += "\n\n[Before this message, the person was told]" + quote(item)
+	}
+	return text
 }
 
 // close ends the run's rights, and saves what one that was stopped had done and spent.
@@ -131,12 +158,19 @@ func (r *run) regret(sentence string) {
 	}
 }
 
-// finish ends the run, marks its messages done and fills the outbox, in one transaction.
-func (r *run) finish(ctx context.Context, last model.Message, answer message.Answer) error {
-	r.session.Append(last)
-	return r.answer(ctx, answer, r.session.Changes())
+// ending is how the loop ended.
+type ending struct {
+	message.Answer
+	unheard bool // the last message was refused, and is not in the session
+	blocked bool // another run would fare no better
 }
 
+func (r *run) end(last model.Message, answer message.Answer) ending {
+	r.session.Append(last)
+	return ending{Answer: answer}
+}
+
+// answer marks the run's messages done and fills the outbox, in one transaction.
 func (r *run) answer(ctx context.Context, answer message.Answer, changes ...func(*store.Tx) error) error {
 	if r.pass != nil {
 		r.pass.Close()
@@ -149,17 +183,13 @@ func (r *run) answer(ctx context.Context, answer message.Answer, changes ...func
 	return r.commit(ctx, append(changes, func(tx *store.Tx) error { return r.turn.Finish(tx, answer) })...)
 }
 
-func (r *run) fail(ctx context.Context, explanation string) error {
-	return r.finish(ctx, closingNote(explanation), message.Failure(explanation))
+func (r *run) fail(explanation string, blocked bool) ending {
+	r.session.Append(closingNote(explanation))
+	return ending{Answer: message.Failure(explanation), blocked: blocked}
 }
 
-// refuse ends the run with nothing entered in the conversation.
-func (r *run) refuse(ctx context.Context, reason error) error {
-	return r.answer(ctx, message.Failure("N"+reason.Error()[1:]+"."))
-}
-
-func (r *run) giveUp(ctx context.Context, reason string) error {
-	return r.fail(ctx, "I stopped because "+reason+". The work so far is kept: tell me to go on, or what to change.")
+func (r *run) giveUp(reason string) ending {
+	return r.fail("I stopped because "+reason+". The work so far is kept: tell me to go on, or what to change.", false)
 }
 
 // closingNote ends a turn in the journal where the model's answer would have.

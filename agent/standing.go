@@ -23,7 +23,10 @@ import (
 // Outside text cannot make itself permanent. A session is tainted once it holds any; from then on a
 // call that names an instruction file asks first, and whatever changes one unasked is put back.
 
-const maxOfferedBytes = 10_000
+const (
+	maxOfferedBytes = 10_000
+	maxOffers       = 5
+)
 
 var standingNames = []string{"agents.md", "claude.md", "soul.md", "heartbeat.md"}
 
@@ -37,13 +40,13 @@ func standingGrant(absolute string) string { return "changes to " + absolute }
 
 // bringsOutsideText reports whether a message holds more than its sender's own words.
 func bringsOutsideText(m message.Message) bool {
-	return m.Group != nil || m.Forwarded != "" || m.Quoted != "" || m.Files != nil
+	return m.Group != nil || m.Forwarded != "" || m.Quoted != "" || m.Files != nil || m.From != ""
 }
 
 // noteTaint takes all output for outside text, since any file may have come from anywhere. The
 // exception is what only repeats the call, or the instructions themselves.
 func (r *run) noteTaint(p *permit, result tools.Result) {
-	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "allow_host", "compact"}, p.intent.Tool) || result.Text == tools.NoOutput ||
+	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "allow_host", "compact", "set_goal"}, p.intent.Tool) || result.Text == tools.NoOutput ||
 		p.intent.Tool == "read_file" && path.Dir(r.resolve(p.intent.Path())) == container.WorkspacePath && isInstructions(r.resolve(p.intent.Path()))
 	r.session.Notes.Tainted = r.session.Notes.Tainted || !ownWords || r.connected()
 }
@@ -53,44 +56,50 @@ func (r *run) connected() bool { return r.pass != nil && r.pass.Connected() }
 // tighten follows the session's becoming tainted. What the run did until then was its own idea,
 // unless it came straight from the network.
 func (r *run) tighten() {
-	if !r.checkpointed {
+	if r.mark == nil || r.mark.Guarded == r.guards() {
 		return
 	}
-	before := r.mark()
-	before.Guarded = before.Guarded && r.connected()
-	r.settle(before)
+	s := r.shiftOf(r.turn.First)
+	defer s.Unlock()
+	if r.mark.Guarded = r.connected(); len(s.active) > 0 {
+		s.settle()
+	}
+	r.mark.Guarded = true
 	r.keepMark()
 }
 
-// planted returns the changes that must not stand: hooks by which a mounted repository would run
-// programs on the host and, if guarded, the workspace's own instructions.
-func (a *Agent) planted(m mark, changes []checkpoints.Change) []checkpoints.Change {
-	if len(changes) == 0 {
+// planted returns the changes that must not stand: those by which a mounted repository would run
+// programs on the host and, if guarded, those to the workspace's own instructions.
+func (a *Agent) planted(h *checkpoints.History, m mark, changes []checkpoints.Change) []checkpoints.Change {
+	if len(changes) == 0 || m.Run.Undoes != 0 {
 		return nil
 	}
-	home := a.workspaceOf(m.Origin).Real()
+	home, mounts, moved := a.workspaceOf(m.Origin).Real(), a.Sandboxes.Mounts(m.Origin.Workspace()), map[[16]byte]bool{}
 	var linked []string
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md", "SOUL.md", "agents.md", "claude.md", "soul.md", "Agents.md", "Claude.md", "Soul.md"} {
 		if target, err := filepath.EvalSymlinks(filepath.Join(home, name)); err == nil {
 			linked = append(linked, target)
 		}
 	}
+	for _, c := range changes {
+		if _, own := container.Inside(home, c.Path); !own && c.Before.Kept && !c.After.Exists && (isHook(c.Path) || strings.HasSuffix(c.Path, "/.git/config")) {
+			moved[c.Before.Sum] = true
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(changes), func(c checkpoints.Change) bool {
 		relative, inWorkspace := container.Inside(home, c.Path)
 		if !inWorkspace {
-			return !runsOnHost(c)
+			return !runsOnHost(h, c, mounts, moved)
 		}
 		absolute := path.Join(container.WorkspacePath, relative)
 		standing := isInstructions(absolute) && (!strings.Contains(relative, "/") || strings.HasPrefix(relative, "skills/")) || slices.Contains(linked, c.Path) && c.Before.Exists
-		return !m.Guarded || !standing || a.Gateway.Granted(m.Origin.Workspace(), standingGrant(absolute))
+		trusted := slices.ContainsFunc(m.trusted, func(name string) bool {
+			_, below := container.Inside(name, absolute)
+			_, above := container.Inside(absolute, name)
+			return below || above && c.After.Mode.IsDir()
+		})
+		return !m.Guarded || !standing || trusted || a.Gateway.Granted(m.Origin.Workspace(), standingGrant(absolute))
 	})
-}
-
-func runsOnHost(c checkpoints.Change) bool {
-	_, inGit, found := strings.Cut(c.Path, "/.git/")
-	name, folder := path.Base(inGit), path.Base(path.Dir(inGit))
-	return found && c.After.Exists && !strings.Contains(inGit, "refs/") && (folder == "hooks" && !strings.HasSuffix(name, ".sample") || name == "hooks" && !c.After.Mode.IsDir() ||
-		inGit == "commondir" || name == "config.worktree" || name == "config" && c.Before.Exists)
 }
 
 // uproot puts planted changes back, says so, and offers the person those that can be shown.
@@ -100,6 +109,7 @@ func (a *Agent) uproot(h *checkpoints.History, m mark, planted []checkpoints.Cha
 		slog.Error("planted files may not all be put back", "files", failures, "error", err)
 	}
 	var names []string
+	offers := 0
 	for _, c := range planted {
 		name := a.sandboxPath(m.Origin, c.Path)
 		content, kept := h.Content(c.After, maxOfferedBytes)
@@ -107,10 +117,11 @@ func (a *Agent) uproot(h *checkpoints.History, m mark, planted []checkpoints.Cha
 		if c.After.Exists {
 			offer = model.Function{Name: "write_file", Arguments: arguments("path", name, "content", content)}
 		}
-		if names = append(names, name); kept && c.After.Mode.IsRegular() && !c.Before.Mode.IsDir() && isInstructions(name) && len(names) <= 3 {
+		if names = append(names, name); kept && c.After.Mode.IsRegular() && !c.Before.Mode.IsDir() && isInstructions(name) && offers < maxOffers {
+			offers++
 			_, _ = a.Approvals.Request(a.Life, approvals.Approval{ // the notice below goes all the same
 				Tool: offer.Name, Function: offer, Shown: a.Tools.Intent(model.Call{Function: offer}).Whole(), Origin: m.Origin,
-				Reasons: []string{tainted}, Grants: []string{standingGrant(name)}, Rights: approvals.Rights{Standing: true},
+				Reasons: []string{tainted}, Grants: []string{standingGrant(name)}, Rights: approvals.Rights{Standing: name},
 			})
 		}
 	}

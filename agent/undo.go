@@ -19,6 +19,7 @@ import (
 
 const (
 	maxFilesNamed = 20
+	maxRunsListed = 30
 	maxDiffBytes  = 12_000
 	maxDiffedFile = 1 << 20
 )
@@ -33,13 +34,11 @@ func (r *run) undo(ctx context.Context) error {
 	}
 	number, _ = command.Cut(number)
 	if verb == "" {
-		r.Sandboxes.Halt(r.place) // nothing may write meanwhile
+		r.Sandboxes.Halt(r.sandbox) // nothing may write meanwhile
 	}
-	if earlier := r.markOf(r.place); earlier.Run.ID == 0 {
-		r.settle(mark{Origin: r.turn.First})
-	} else {
-		r.settle(earlier)
-	}
+	s := r.shiftOf(r.turn.First)
+	s.settle()
+	s.Unlock()
 
 	var answer message.Answer
 	var target checkpoints.Run
@@ -77,7 +76,7 @@ func (r *run) chooseRun(runs []checkpoints.Run, undone map[message.ID]bool, numb
 		id, number = uint64(runs[i].Undoes), "again"
 	}
 	for _, run := range runs {
-		if run.ID == message.ID(id) || number == "" && run.Undoes == 0 && !undone[run.ID] {
+		if run.ID == message.ID(id) || number == "" && run.Undoes == 0 && run.Errand == "" && !undone[run.ID] {
 			return run
 		}
 	}
@@ -91,16 +90,14 @@ func (r *run) revert(ctx context.Context, target checkpoints.Run, changes []chec
 	if err := r.commit(ctx); err != nil {
 		return err
 	}
-	var failures, paths []string
+	var failures []string
 	if err := r.history(r.turn.First, func(h *checkpoints.History) error {
 		failures = h.Restore(changes)
 		return nil
 	}); err != nil {
 		return err
 	}
-	for _, c := range shownChanges(changes) {
-		paths = append(paths, c.Path)
-	}
+	paths := pathsOf(shownChanges(changes))
 	text := fmt.Sprintf("Undid run %d (%s): %s. /undo %d takes that back.", target.ID, message.Code(target.Text), r.named(paths), r.turn.First.ID)
 	if failures != nil {
 		text += fmt.Sprintf("\n\n%d of its changes could not be put back: %s", len(failures), message.Code(strings.Join(failures[:min(len(failures), 3)], ", ")))
@@ -127,6 +124,13 @@ func shownChanges(all []checkpoints.Change) []checkpoints.Change {
 	return shown
 }
 
+func pathsOf(changes []checkpoints.Change) (paths []string) {
+	for _, c := range changes {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
 func (r *run) shortPath(host string) string {
 	return strings.TrimPrefix(r.sandboxPath(r.turn.First, host), container.WorkspacePath+"/")
 }
@@ -149,7 +153,7 @@ func (r *run) listRuns(h *checkpoints.History, runs []checkpoints.Run, undone ma
 		Undone bool `json:"undone"`
 	}
 	all, lines := []listed{}, []string{}
-	for _, run := range runs {
+	for _, run := range runs[:min(len(runs), maxRunsListed)] {
 		all = append(all, listed{run, len(shownChanges(h.Changes(run.ID))), undone[run.ID]})
 		lines = append(lines, fmt.Sprintf("- Run %d, %s, %s: %d files%s", run.ID, run.Time.In(r.Config.Location).Format("2 Jan 15:04"), message.Code(run.Text),
 			all[len(all)-1].Files, map[bool]string{true: ", undone"}[undone[run.ID]]))
@@ -161,27 +165,31 @@ func (r *run) listRuns(h *checkpoints.History, runs []checkpoints.Run, undone ma
 }
 
 func (r *run) showRun(h *checkpoints.History, run checkpoints.Run, changes []checkpoints.Change) (message.Answer, error) {
+	shown, files := r.diff(h, shownChanges(changes), maxDiffBytes)
+	return command.Answer(fmt.Sprintf("Run %d (%s) changed %d files:\n\n%s", run.ID, message.Code(run.Text), len(files), message.Verbatim(shown)), map[string]any{"id": run.ID, "files": files})
+}
+
+// diff names every file while there is room, and gives each a fair share for its lines.
+func (r *run) diff(h *checkpoints.History, changes []checkpoints.Change, limit int) (shown string, files []map[string]string) {
 	var text strings.Builder
-	files := []map[string]string{}
-	for _, c := range shownChanges(changes) {
+	files = []map[string]string{}
+	for i, c := range changes {
 		name, how := r.shortPath(c.Path), "changed"
 		if !c.Before.Exists {
 			how = "added"
 		} else if !c.After.Exists {
 			how = "deleted"
 		}
-		if files = append(files, map[string]string{"path": name, "change": how}); text.Len() > maxDiffBytes {
+		if files = append(files, map[string]string{"path": name, "change": how}); text.Len() > limit {
 			continue
 		}
 		before, hasBefore := h.Content(c.Before, maxDiffedFile)
 		after, hasAfter := h.Content(c.After, maxDiffedFile)
 		if fmt.Fprintln(&text, how, name); hasBefore && hasAfter && utf8.ValidString(before+after) && !strings.Contains(before+after, "\x00") {
 			if _, hunks, differ := strings.Cut(string(diff.Diff("a", []byte(before), "b", []byte(after))), "\n@@"); differ {
-				text.WriteString("@@" + strings.ReplaceAll(hunks, "\r\n", "\n"))
+				fmt.Fprintln(&text, message.Clip("@@"+strings.TrimSuffix(strings.ReplaceAll(hunks, "\r\n", "\n"), "\n"), max((limit-text.Len())/min(len(changes)-i, 10), 0)))
 			}
 		}
 	}
-	shown := r.scrub(text.String())
-	return command.Answer(fmt.Sprintf("Run %d (%s) changed %d files:\n\n%s", run.ID, message.Code(run.Text), len(files), message.Verbatim(message.Clip(strings.TrimSpace(shown), maxDiffBytes))),
-		map[string]any{"id": run.ID, "files": files})
+	return message.Clip(strings.TrimSpace(r.scrub(text.String())), limit), files
 }

@@ -15,7 +15,9 @@ func (a *Agent) worded(m message.Message, notes ...string) string {
 			lines = append(lines, label+text)
 		}
 	}
-	if m.Group != nil {
+	if m.From != "" {
+		add(map[bool]string{false: "[From the agent ", true: "[The report of the subagent "}[m.Report], m.From+", not from the person]")
+	} else if m.Group != nil {
 		talk := m.Group.Talk
 		add("[Said in the group before this]", quote(strings.ToValidUTF8(talk[max(len(talk)-a.Config.Model.ContextWindow/4, 0):], "")))
 		if add("[From ", m.Person+"]"); m.Group.Guest { // whose words a later run, with tools, will read too

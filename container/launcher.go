@@ -17,6 +17,7 @@ import (
 
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/config"
+	"github.com/chela-assistant/chela/internal/message"
 )
 
 // A process tag is 27 bits for the home, 16 for the sandbox and 20 for the shell.
@@ -114,7 +115,8 @@ func (l *launcher) prepare(backend Backend) error {
 }
 
 // launch starts a sandbox.
-func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
+func (l *launcher) launch(name string) (*executor.Client, func(), error) {
+	workspace := message.WorkspaceOf(name)
 	backend, err := l.backend()
 	if err != nil {
 		return nil, nil, err
@@ -127,8 +129,12 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 	if workspace == l.Owner {
 		spec.Mounts = slices.DeleteFunc(l.mounts(backend), func(m Mount) bool { return m.Path == "" })
 	}
+	spec.ReadOnly = spec.ReadOnly || strings.HasSuffix(name, message.ReadOnly)
+	for i := range spec.Mounts {
+		spec.Mounts[i].Writable = spec.Mounts[i].Writable && !spec.ReadOnly
+	}
 	if l.Gateway != nil {
-		spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(workspace))
+		spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(name))
 	}
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
@@ -136,7 +142,7 @@ func (l *launcher) launch(workspace string) (*executor.Client, func(), error) {
 		cleanUp()
 		slog.Error("a sandbox did not start", "backend", backend.Name(), "workspace", workspace, "error", err)
 		if !errors.Is(err, ErrDown) && l.passOver(backend) {
-			return l.launch(workspace)
+			return l.launch(name)
 		}
 		return nil, nil, fmt.Errorf("%s: %w", backend.Name(), err)
 	}

@@ -1,4 +1,5 @@
-// Package container keeps one sandbox per workspace. A sandbox starts on first need and stops when
+// Package container keeps the sandboxes: one for a workspace's conversations, and one for each goal or
+// job in it. A sandbox starts on first need and stops when
 // idle. With no backend that works, a request is refused with the remedy: nothing ever runs bare.
 package container
 
@@ -6,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/config"
+	"github.com/chela-assistant/chela/internal/message"
 )
 
 // Options describe a pool.
@@ -27,7 +30,7 @@ type Options struct {
 	Owner    string
 	ReadOnly bool // no sandbox may write its workspace or a mount
 	Gateway  *gateway.Gateway
-	Ended    func(workspace string) // called when a sandbox is gone, with all its processes
+	Ended    func(sandbox string) // called when a sandbox is gone, with all its processes
 }
 
 // Pool is the sandboxes of one home.
@@ -105,9 +108,9 @@ func (p *Pool) Mounts(workspace string) []Mount {
 	return slices.Clip(p.mounts())
 }
 
-// Do carries out a request in the sandbox of a workspace.
-func (p *Pool) Do(ctx context.Context, workspace string, request executor.Request) (executor.Result, error) {
-	s := p.acquire(workspace)
+// Do carries out a request in a sandbox, which message.Sandbox names.
+func (p *Pool) Do(ctx context.Context, name string, request executor.Request) (executor.Result, error) {
+	s := p.acquire(name)
 	defer p.release(s)
 	select {
 	case <-s.started:
@@ -124,48 +127,67 @@ func (p *Pool) Do(ctx context.Context, workspace string, request executor.Reques
 	return s.client.Do(ctx, request)
 }
 
-// Busy reports whether a process that a command started is alive in a workspace's sandbox.
-func (p *Pool) Busy(ctx context.Context, workspace string) bool {
+// Live reports whether a sandbox is up or starting.
+func (p *Pool) Live(name string) bool {
 	p.mu.Lock()
-	s := p.live[workspace]
+	defer p.mu.Unlock()
+	return p.live[name] != nil && !p.live[name].dead()
+}
+
+// Busy reports whether a process that a command started is alive in a sandbox.
+func (p *Pool) Busy(ctx context.Context, name string) bool {
+	p.mu.Lock()
+	s, ending := p.live[name], len(p.ending[name]) > 0
 	p.mu.Unlock()
 	if s == nil || !closed(s.started) || s.err != nil {
-		return false
+		return s == nil && ending
 	}
 	result, _ := s.client.Do(ctx, executor.Request{Idle: true, Timeout: time.Minute})
 	return result.Failed
 }
 
 // Halt is Stop, but returns only when nothing runs there any more.
-func (p *Pool) Halt(workspace string) {
+func (p *Pool) Halt(name string) {
 	p.mu.Lock()
-	ending := p.ending[workspace]
+	ending := p.ending[name]
 	p.mu.Unlock()
-	p.Stop(workspace)
+	p.Stop(name)
 	for _, s := range ending {
 		<-s.gone
 	}
 }
 
-// Stop ends a workspace's sandbox, if it has one, with all that runs in it. It does not block.
-func (p *Pool) Stop(workspace string) {
+// StopAll stops every sandbox of a workspace.
+func (p *Pool) StopAll(workspace string) {
+	p.mu.Lock()
+	names := slices.Collect(maps.Keys(p.live))
+	p.mu.Unlock()
+	for _, name := range names {
+		if message.WorkspaceOf(name) == workspace {
+			p.Stop(name)
+		}
+	}
+}
+
+// Stop ends a sandbox, if it is up, with all that runs in it. It does not block.
+func (p *Pool) Stop(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.live[workspace]; s != nil {
-		delete(p.live, workspace)
+	if s := p.live[name]; s != nil {
+		delete(p.live, name)
 		s.stop()
 	}
 }
 
-func (p *Pool) acquire(workspace string) *sandbox {
+func (p *Pool) acquire(name string) *sandbox {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := p.live[workspace]
+	s := p.live[name]
 	if s == nil || s.dead() {
 		ctx, stop := context.WithCancel(p.ctx)
 		s = &sandbox{stop: stop, started: make(chan struct{}), gone: make(chan struct{})}
-		p.live[workspace], p.ending[workspace] = s, append(slices.Clip(p.ending[workspace]), s)
-		p.wg.Go(func() { p.keep(ctx, workspace, s) })
+		p.live[name], p.ending[name] = s, append(slices.Clip(p.ending[name]), s)
+		p.wg.Go(func() { p.keep(ctx, name, s) })
 	}
 	s.users++
 	return s
@@ -179,27 +201,27 @@ func (p *Pool) release(s *sandbox) {
 }
 
 // keep is a sandbox's life.
-func (p *Pool) keep(ctx context.Context, workspace string, s *sandbox) {
-	defer p.forget(workspace, s)
+func (p *Pool) keep(ctx context.Context, name string, s *sandbox) {
+	defer p.forget(name, s)
 	var destroy func()
-	s.client, destroy, s.err = p.launcher.launch(workspace)
+	s.client, destroy, s.err = p.launcher.launch(name)
 	close(s.started)
 	if s.err != nil {
 		return
 	}
 	if p.launcher.Ended != nil {
-		defer p.launcher.Ended(workspace)
+		defer p.launcher.Ended(name)
 	}
 	defer destroy()
 	if s.client.Proxy != nil && p.launcher.Gateway != nil {
-		go p.launcher.Gateway.Serve(ctx, workspace, s.client.Proxy)
+		go p.launcher.Gateway.Serve(ctx, name, s.client.Proxy)
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.client.Done():
-			slog.Warn("a sandbox ended by itself", "workspace", workspace)
+			slog.Warn("a sandbox ended by itself", "name", name)
 			return
 		case <-time.After(p.launcher.Idle / 4):
 			result, _ := s.client.Do(ctx, executor.Request{Idle: true, Timeout: time.Minute})
@@ -221,16 +243,16 @@ func (p *Pool) expire(s *sandbox, busy bool) bool {
 	return s.expired
 }
 
-func (p *Pool) forget(workspace string, s *sandbox) {
+func (p *Pool) forget(name string, s *sandbox) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.live[workspace] == s {
-		delete(p.live, workspace)
+	if p.live[name] == s {
+		delete(p.live, name)
 	}
 	s.stop()
 	close(s.gone)
-	if p.ending[workspace] = slices.DeleteFunc(slices.Clone(p.ending[workspace]), func(other *sandbox) bool { return other == s }); len(p.ending[workspace]) == 0 {
-		delete(p.ending, workspace)
+	if p.ending[name] = slices.DeleteFunc(slices.Clone(p.ending[name]), func(other *sandbox) bool { return other == s }); len(p.ending[name]) == 0 {
+		delete(p.ending, name)
 	}
 }
 

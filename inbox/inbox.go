@@ -94,11 +94,13 @@ func (in *Inbox) Enqueue(tx *store.Tx, m message.Message) error {
 // classify decides whether m is a command, gets a notice or is for the model, and gives it a lane.
 func classify(tx *store.Tx, m message.Message) message.Message {
 	var name, args string
-	if !m.Edited {
+	if !m.Edited && m.From == "" {
 		name, args = command.Parse(m.Text)
 	}
 	spec, known := command.Find(name)
-	if m.Lane = LaneOf(m.Person); m.Group != nil {
+	if m.Lane = LaneOf(m.Person); m.Errand != "" {
+		m.Lane = m.Errand
+	} else if m.Group != nil {
 		m.Lane = message.Lane(groupLanes(m.Group) + m.Chat.Thread)
 	}
 	switch {

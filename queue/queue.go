@@ -55,6 +55,7 @@ type Queue struct {
 type trigger struct {
 	cancel context.CancelCauseFunc
 	person string
+	woken  chan struct{} // by a new message
 }
 
 // New returns a queue that works, once woken, until ctx ends.
@@ -78,6 +79,11 @@ func (q *Queue) Wake(m message.Message) {
 	if interrupting(m) {
 		q.interrupt(errInterrupted, func(lane message.Lane, _ string) bool { return lane == m.Lane })
 	}
+	q.mu.Lock()
+	if t := q.armed[m.Lane]; t != nil && len(t.woken) == 0 {
+		t.woken <- struct{}{}
+	}
+	q.mu.Unlock()
 	q.lanes.Wake(m.Lane)
 }
 
@@ -99,7 +105,7 @@ func (q *Queue) interrupt(cause error, chosen func(lane message.Lane, person str
 // Wait returns once the queue's context has ended and every run has returned.
 func (q *Queue) Wait() { q.lanes.Wait() }
 
-// Running returns how many agent runs a person has, and how many everyone has.
+// Running returns how many runs a person's conversations have, and how many everyone has.
 func (q *Queue) Running(person string) (theirs, all int) { return q.slots.held(person) }
 
 // step handles what is next in a lane.
@@ -149,7 +155,7 @@ func (q *Queue) arm(ctx context.Context, lane message.Lane) (interruptible conte
 	interruptible, cancel := context.WithCancelCause(ctx)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.armed[lane] = &trigger{cancel: cancel}
+	q.armed[lane] = &trigger{cancel: cancel, woken: make(chan struct{}, 1)}
 	return interruptible, func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
@@ -198,6 +204,7 @@ func (q *Queue) setAside(ctx context.Context, m message.Message, reason string) 
 		if err := router.SetAside(tx, router.Aside{Person: m.Person, Message: m.ID, What: router.AsideMessage, Reason: reason, Text: m.Text}); err != nil {
 			return err
 		}
+		m.Errand = "" // so that the person is told
 		text := fmt.Sprintf("I set your message %.60q aside, because %s. /aside shows it.", m.Text, reason)
 		return q.answer(tx, []message.Message{m}, message.Failure(text))
 	})
@@ -210,6 +217,9 @@ func (q *Queue) answer(tx *store.Tx, asked []message.Message, answer message.Ans
 	}
 	for _, m := range asked {
 		err = errors.Join(err, trace.Add(tx, m.ID, event))
+	}
+	if len(asked) > 0 && asked[0].Errand != "" { // its own desk says what is to be said
+		return errors.Join(err, inbox.Done(tx, asked))
 	}
 	tx.OnCommit(func() { q.Answered(asked, answer) })
 	return errors.Join(err, inbox.Done(tx, asked), q.Router.Post(tx, asked, answer))

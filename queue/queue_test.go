@@ -131,10 +131,10 @@ func TestAFreedSlotGoesToWhoeverHoldsFewest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(2)
 		for _, person := range []string{"busy", "busy", "busy", "quiet"} {
-			go func() { _ = s.acquire(t.Context(), person) }()
+			go func() { _ = s.acquire(t.Context(), holder{person: person}) }()
 			synctest.Wait()
 		}
-		s.release("busy")
+		s.release(holder{person: "busy"})
 		if theirs, all := s.held("quiet"); theirs != 1 || all != 2 {
 			t.Errorf("quiet holds %d of %d", theirs, all)
 		}

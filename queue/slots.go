@@ -7,25 +7,31 @@ import (
 )
 
 // slots caps concurrent runs. A freed slot goes to the person who holds the fewest, and among
-// equals to whoever has waited longest.
+// equals to whoever has waited longest. Errands leave a quarter free for conversations.
 type slots struct {
 	limit int
 
 	mu      sync.Mutex
 	used    int
-	holders map[string]int
+	errands int
+	holders map[holder]int
 	line    []*request
 }
 
+type holder struct {
+	person string
+	errand bool
+}
+
 type request struct {
-	person  string
+	holder
 	granted chan struct{}
 }
 
-func newSlots(limit int) *slots { return &slots{limit: limit, holders: map[string]int{}} }
+func newSlots(limit int) *slots { return &slots{limit: limit, holders: map[holder]int{}} }
 
-func (s *slots) acquire(ctx context.Context, person string) error {
-	r := &request{person, make(chan struct{})}
+func (s *slots) acquire(ctx context.Context, h holder) error {
+	r := &request{h, make(chan struct{})}
 	s.mu.Lock()
 	s.line = append(s.line, r)
 	s.grant()
@@ -44,29 +50,37 @@ func (s *slots) acquire(ctx context.Context, person string) error {
 	return context.Cause(ctx)
 }
 
-func (s *slots) release(person string) {
+func (s *slots) release(h holder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.used--
-	s.holders[person]--
+	s.count(h, -1)
 	s.grant()
 }
 
 func (s *slots) held(person string) (theirs, all int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.holders[person], s.used
+	return s.holders[holder{person: person}], s.used
+}
+
+func (s *slots) count(h holder, n int) {
+	if s.used, s.holders[h] = s.used+n, s.holders[h]+n; h.errand {
+		s.errands += n
+	}
 }
 
 func (s *slots) grant() {
-	if s.used == s.limit || len(s.line) == 0 {
-		return
+	var next *request
+	for _, r := range s.line {
+		if (!r.errand || s.errands < max(s.limit*3/4, 1)) && (next == nil || s.holders[r.holder] < s.holders[next.holder]) {
+			next = r
+		}
 	}
-	next := slices.MinFunc(s.line, func(a, b *request) int { return s.holders[a.person] - s.holders[b.person] })
-	s.leaveLine(next)
-	s.used++
-	s.holders[next.person]++
-	close(next.granted)
+	if next != nil && s.used < s.limit {
+		s.leaveLine(next)
+		s.count(next.holder, 1)
+		close(next.granted)
+	}
 }
 
 func (s *slots) leaveLine(r *request) (wasInLine bool) {

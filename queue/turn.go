@@ -33,7 +33,7 @@ func (t *Turn) Arrived(ctx context.Context) ([]message.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if end := slices.IndexFunc(waiting, func(m message.Message) bool { return !m.ForModel() || m.Person != t.Person.Name }); end >= 0 {
+	if end := slices.IndexFunc(waiting, t.stopsAt); end >= 0 {
 		waiting = waiting[:end]
 	}
 	if pause := time.Until(waiting[len(waiting)-1].Settles); pause > 0 && pause < time.Minute && backoff.Sleep(ctx, pause) == nil {
@@ -44,7 +44,7 @@ func (t *Turn) Arrived(ctx context.Context) ([]message.Message, error) {
 
 // Take makes the next arrived message part of the turn. Its chat shows the work until ctx ends.
 func (t *Turn) Take(ctx context.Context, m message.Message) {
-	if !slices.ContainsFunc(t.taken, func(earlier message.Message) bool { return earlier.Chat == m.Chat }) {
+	if m.Errand == "" && !slices.ContainsFunc(t.taken, func(earlier message.Message) bool { return earlier.Chat == m.Chat }) {
 		t.queue.Router.Show(ctx, m, t.shown)
 	}
 	t.taken = append(t.taken, m)
@@ -80,15 +80,46 @@ func (t *Turn) Pause(ctx context.Context, d time.Duration) error {
 	return t.acquire(ctx)
 }
 
+// Await is Pause that ends early with a new message in the lane.
+func (t *Turn) Await(ctx context.Context, d time.Duration) error {
+	t.queue.mu.Lock()
+	woken := t.queue.armed[t.First.Lane].woken
+	t.queue.mu.Unlock()
+	t.release()
+	select {
+	case <-woken:
+	case <-time.After(d):
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	return t.acquire(ctx)
+}
+
+// Held reports whether the turn holds up a message that cannot join it.
+func (t *Turn) Held() bool {
+	waiting, _ := t.queue.waiting(t.First.Lane)
+	return slices.ContainsFunc(waiting, t.stopsAt)
+}
+
+// Unheard reports whether an agent's message could join the turn.
+func (t *Turn) Unheard() bool {
+	waiting, _ := t.queue.waiting(t.First.Lane)
+	return len(waiting) > len(t.taken) && waiting[len(t.taken)].From != "" && !t.stopsAt(waiting[len(t.taken)])
+}
+
+func (t *Turn) stopsAt(m message.Message) bool { return !m.ForModel() || m.Person != t.Person.Name }
+
+func (t *Turn) holder() holder { return holder{t.Person.Name, t.First.Errand != ""} }
+
 func (t *Turn) acquire(ctx context.Context) error {
-	err := t.queue.slots.acquire(ctx, t.Person.Name)
+	err := t.queue.slots.acquire(ctx, t.holder())
 	t.seated = err == nil
 	return err
 }
 
 func (t *Turn) release() {
 	if t.seated {
-		t.queue.slots.release(t.Person.Name)
+		t.queue.slots.release(t.holder())
 	}
 	t.seated = false
 }

@@ -39,6 +39,18 @@ func (r *Router) Show(ctx context.Context, m message.Message, progress func() st
 			}
 		}()
 	}
+	started := time.Now()
+	r.Follow(ctx, m, func() string {
+		if types || time.Since(started) < updateEvery+silenceLimit {
+			return progress()
+		}
+		return cmp.Or(progress(), "Thinking")
+	})
+}
+
+// Follow is Show for work that lasts, with no sign of typing.
+func (r *Router) Follow(ctx context.Context, m message.Message, progress func() string) {
+	gateway := r.gateways[m.Chat.Gateway]
 	if _, edits := gateway.(Editor); !edits {
 		return
 	}
@@ -48,13 +60,7 @@ func (r *Router) Show(ctx context.Context, m message.Message, progress func() st
 		}
 		defer r.showing.RUnlock()
 		d := &delivery{Router: r, gateway: gateway, letter: letter{Reply: message.Reply{Person: m.Person, Chat: m.Chat}, InGroup: m.Group != nil}}
-		started := time.Now()
-		d.follow(ctx, func() string {
-			if types || time.Since(started) < silenceLimit {
-				return progress()
-			}
-			return cmp.Or(progress(), "Thinking")
-		})
+		d.follow(ctx, progress)
 	}()
 }
 

@@ -94,6 +94,27 @@ func (r *Router) Tell(tx *store.Tx, asked []message.Message, notice message.Answ
 	return err
 }
 
+// Announce posts news where a person last spoke, and to the chats of some messages, once to each.
+func (r *Router) Announce(tx *store.Tx, person string, also []message.Message, news message.Answer) error {
+	places, err := people.Places(tx, person)
+	for _, m := range also {
+		l := letter{Reply: message.Reply{Answer: news, Person: person, Chat: m.Chat}, Posted: time.Now(), Passing: true}
+		if m.Key != "" {
+			l.Keys = []string{m.Key}
+		}
+		err = errors.Join(err, r.enqueue(tx, l))
+	}
+	covered := slices.IndexFunc(places, func(chat message.Chat) bool {
+		return slices.ContainsFunc(also, func(m message.Message) bool { return m.Chat == chat })
+	})
+	if news.Data = nil; covered == 0 {
+		return err
+	} else if covered > 0 {
+		places = places[:covered]
+	}
+	return errors.Join(err, r.enqueue(tx, letter{Reply: message.Reply{Answer: news, Person: person}, Posted: time.Now(), Else: places, Passing: len(also) > 0}))
+}
+
 // address returns an empty letter for each chat that asked. One for a message from no chat is
 // news, and goes where its person last spoke and can still be reached.
 func address(tx *store.Tx, asked []message.Message) (letters []letter, err error) {

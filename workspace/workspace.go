@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -121,6 +122,22 @@ func (d Dir) Receive(name string, fill func(io.Writer) error) (string, error) {
 			return saved, err
 		}
 	}
+}
+
+// Write replaces a file that can be written again, and so does not sync it.
+func (d Dir) Write(name, text string) error {
+	err := os.MkdirAll(string(d), 0o700)
+	root, failure := os.OpenRoot(string(d))
+	if failure != nil {
+		return errors.Join(err, failure)
+	}
+	defer root.Close()
+	draft := path.Join(drafts, rand.Text())
+	if err := errors.Join(root.MkdirAll(drafts, 0o755), root.MkdirAll(path.Dir(name), 0o755)); err != nil {
+		return err
+	}
+	defer func() { _ = root.Remove(draft) }()
+	return cmp.Or(root.WriteFile(draft, []byte(text), 0o644), root.Rename(draft, name))
 }
 
 // Discard removes a file that Receive saved.

@@ -4,6 +4,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/audit"
 	"github.com/chela-assistant/chela/internal/backoff"
+	"github.com/chela-assistant/chela/internal/hosts"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
@@ -35,7 +37,8 @@ var ErrCannotAsk = errors.New("this needs approval, but I cannot ask for it")
 type Approval struct {
 	ID      uint64    `json:"id"`
 	Tool    string    `json:"tool"`
-	Shown   string    `json:"call"` // all of its arguments
+	For     string    `json:"for,omitempty"` // the goal, job or subagent that asks
+	Shown   string    `json:"call"`          // all of its arguments
 	Folder  string    `json:"folder,omitempty"`
 	Reasons []string  `json:"reasons"`
 	Grants  []string  `json:"always"` // what "always" gives
@@ -44,13 +47,14 @@ type Approval struct {
 	Origin   message.Message `json:"origin,omitzero"` // the start of the run that asked
 	Function model.Function  `json:"function,omitzero"`
 	Rights   Rights          `json:"rights,omitzero"`
+	Hosts    []hosts.Host    `json:"hosts,omitempty"` // which its run had been allowed
 	Approved bool            `json:"approved,omitempty"`
 }
 
 // Rights are what a call may do that others may not.
 type Rights struct {
-	Secrets  bool `json:"secrets,omitempty"`  // write with them
-	Standing bool `json:"standing,omitempty"` // change instructions
+	Secrets  bool   `json:"secrets,omitempty"`  // write with them
+	Standing string `json:"standing,omitempty"` // change these instructions, a path to a line
 }
 
 // Desk asks and takes the answers.
@@ -66,7 +70,7 @@ func key(id uint64) []byte { return store.Key("", id) }
 
 // Origin returns the part of a message that says who and where, for messages of Chela's own.
 func Origin(m message.Message) message.Message {
-	origin := message.Message{ID: m.ID, Ref: m.Ref, Person: m.Person, Sender: m.Sender, Chat: m.Chat, Lane: m.Lane, Time: m.Time}
+	origin := message.Message{ID: m.ID, Ref: m.Ref, Person: m.Person, Sender: m.Sender, Chat: m.Chat, Lane: m.Lane, Errand: m.Errand, Time: m.Time}
 	if m.Group != nil {
 		origin.Group = &message.Group{Name: m.Group.Name, Direct: m.Group.Direct}
 	}
@@ -119,16 +123,23 @@ func (a Approval) words() string {
 	if a.Folder != "" {
 		shown = "(in " + a.Folder + ")\n" + shown
 	}
-	text := fmt.Sprintf("**Approval %d:** may I run `%s`?\n\n%s\n\n%s", a.ID, a.Tool, message.Verbatim(shown), strings.Join(a.Reasons, " "))
+	text := fmt.Sprintf("**Approval %d:** may %s run `%s`?\n\n%s\n\n%s", a.ID, cmp.Or(a.For, "I"), a.Tool, message.Verbatim(shown), strings.Join(a.Reasons, " "))
+	if len(a.Grants) == 0 {
+		return text
+	}
 	return text + " Always also allows, from now on: " + message.Code(strings.Join(a.Grants, "; ")) + "."
 }
 
 func (a Approval) buttons() []message.Button {
-	return []message.Button{
+	all := []message.Button{
 		{Label: "Approve once", Command: fmt.Sprint("/approve ", a.ID)},
 		{Label: "Always", Command: fmt.Sprint("/approve ", a.ID, " always")},
 		{Label: "Deny", Command: fmt.Sprint("/deny ", a.ID)},
 	}
+	if len(a.Grants) == 0 {
+		return slices.Delete(all, 1, 2)
+	}
+	return all
 }
 
 func (a Approval) audit(tx *store.Tx, who, outcome string) error {
@@ -141,6 +152,12 @@ func (a Approval) audit(tx *store.Tx, who, outcome string) error {
 func inLane(tx *store.Tx, lane message.Lane) ([]Approval, error) {
 	all, err := waiting.List(tx, nil)
 	return slices.DeleteFunc(all, func(a Approval) bool { return a.Origin.Lane != lane }), err
+}
+
+// Waits reports whether any call of a lane's, or of its subagents', is yet to be decided.
+func Waits(tx *store.Tx, lane message.Lane) (bool, error) {
+	all, err := waiting.List(tx, nil)
+	return slices.ContainsFunc(all, func(a Approval) bool { return a.Origin.Lane.Root() == lane && !a.Approved }), err
 }
 
 // Take returns an approved call, and the change that ends its approval. The ID is 0 if that has lapsed.
@@ -177,6 +194,10 @@ func (d *Desk) Expire(ctx context.Context) {
 			for _, a := range lapsed {
 				notice := fmt.Sprintf("Approval %d (%s %s) has lapsed unanswered, and will not run.", a.ID, a.Tool, message.Code(a.Shown))
 				err = errors.Join(err, waiting.Delete(tx, key(a.ID)), a.audit(tx, "", "expired"), d.Router.Post(tx, []message.Message{a.Origin}, message.Answer{Text: notice}))
+				if next := a.Origin; next.Errand != "" { // which would else wait for ever
+					next.Time, next.Text = time.Now(), fmt.Sprintf("[Nobody answered approval %d, so its call will not run.]", a.ID)
+					err = errors.Join(err, d.Inbox.Enqueue(tx, next))
+				}
 			}
 			return err
 		})

@@ -34,7 +34,7 @@ func Pending(tx *store.Tx, call command.Call) (message.Answer, error) {
 	var texts []string
 	for i, a := range all {
 		texts = append(texts, a.words())
-		all[i] = Approval{ID: a.ID, Tool: a.Tool, Shown: a.Shown, Folder: a.Folder, Reasons: a.Reasons, Grants: a.Grants, Expires: a.Expires}
+		all[i] = Approval{ID: a.ID, Tool: a.Tool, For: a.For, Shown: a.Shown, Folder: a.Folder, Reasons: a.Reasons, Grants: a.Grants, Expires: a.Expires}
 	}
 	answer, err := command.Answer(strings.Join(append(texts, "Answer with /approve NUMBER, /approve NUMBER always or /deny NUMBER."), "\n\n"), all)
 	if len(all) == 1 {
@@ -72,7 +72,7 @@ func (d *Desk) Decide(tx *store.Tx, call command.Call) (message.Answer, error) {
 		}
 	}
 	answer, failure := command.Answer(fmt.Sprintf("Approval %d is %s.", id, outcome), map[string]any{"id": id, "state": outcome})
-	if here := call.Message; here.Chat.Gateway == d.Passing && next.Chat.Gateway == d.Passing { // the terminal that asked may be gone
+	if here := call.Message; here.Chat.Gateway == d.Passing && next.Chat.Gateway == d.Passing && next.Errand == "" { // the terminal that asked may be gone
 		next.Key, next.Chat, answer.Continues = here.Key, here.Chat, true
 	}
 	return answer, errors.Join(err, failure, a.audit(tx, call.Person.Name, outcome), d.Inbox.Enqueue(tx, next))

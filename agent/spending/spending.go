@@ -22,6 +22,7 @@ const (
 	monthDays  = 30
 	maxListed  = 20
 	lastRunDay = 0 // under which each person's latest run is kept
+	totalDay   = 1 // and each errand's total
 )
 
 // A key is the day, as 20270102, and the account, so that one call's entries share a page.
@@ -49,19 +50,25 @@ func (b Books) day(ago int) uint64 {
 // Charge enters a call for a message: under its person, its model, and the work that it is part of.
 // It also notes what the run has taken so far.
 func (b Books) Charge(tx *store.Tx, m message.Message, modelName string, usage, run model.Usage) (err error) {
-	err = ledger.Put(tx, key(lastRunDay, m.Person), entry{m.Person, run})
-	accounts := []string{everyone, "person/" + m.Person, "model/" + modelName}
+	add := func(day uint64, accounts ...string) {
+		for _, account := range slices.Compact(accounts) {
+			before, failure := ledger.Get(tx, key(day, account))
+			err = errors.Join(err, failure, ledger.Put(tx, key(day, account), entry{account, before.Plus(usage)}))
+		}
+	}
+	work := string(m.Lane.Root())
 	if m.Group != nil {
-		accounts = append(accounts, "group/"+m.Group.Name)
-	} else if !slices.Contains(accounts, string(m.Lane)) {
-		accounts = append(accounts, string(m.Lane))
+		work = "group/" + m.Group.Name
 	}
-	for _, account := range accounts {
-		before, failure := ledger.Get(tx, key(b.day(0), account))
-		err = errors.Join(err, failure, ledger.Put(tx, key(b.day(0), account), entry{account, before.Plus(usage)}))
+	if add(b.day(0), everyone, "model/"+modelName, "person/"+m.Person, work); m.Errand != "" {
+		add(totalDay, string(m.Errand), string(m.Errand.Root()))
+		return err
 	}
-	return err
+	return errors.Join(err, ledger.Put(tx, key(lastRunDay, m.Person), entry{m.Person, run}))
 }
+
+// RunCap is what one run may spend.
+func (b Books) RunCap() Cap { return Cap{int64(b.Limits.RunTokens), b.Limits.RunDollars} }
 
 // Exceeded says which cap stops a run that has taken so much, if one does.
 func (b Books) Exceeded(tx *store.Tx, run model.Usage) (sentence string, err error) {

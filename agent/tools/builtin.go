@@ -21,14 +21,14 @@ const (
 // Builtin returns the tools that act on the workspace.
 func Builtin() []Tool {
 	return []Tool{
-		define(Tool{Name: "shell", access: MayWrite, listed: true, Description: "Run a command in a new shell, starting in the workspace."}, shell),
-		define(Tool{Name: "read_file", listed: true, Description: "Read a text, PDF or Office file, a page at a time."}, readFile),
-		define(Tool{Name: "write_file", access: Writes, listed: true, ordered: true, Description: "Create or replace a file, and its folders."}, writeFile),
-		define(Tool{Name: "edit_file", access: Writes, listed: true, ordered: true, Description: "Replace exact text, which must occur once, in a file."}, editFile),
-		define(Tool{Name: "send_file", listed: true, ordered: true, Description: "Send a file or picture from the workspace to the chat."}, sendFile),
-		define(Tool{Name: "grep", Description: "Search the text in files for a regular expression."}, grep),
-		define(Tool{Name: "glob", Description: "Find or list files, not folders, by a name pattern."}, glob),
-		define(Tool{Name: "job", Description: "Wait for a background shell command, or stop it."}, job),
+		Define(Tool{Name: "shell", Access: MayWrite, Listed: true, Description: "Run a command in a new shell, starting in the workspace."}, shell),
+		Define(Tool{Name: "read_file", Listed: true, Description: "Read a text, PDF or Office file, a page at a time."}, readFile),
+		Define(Tool{Name: "write_file", Access: Writes, Listed: true, Ordered: true, Description: "Create or replace a file, and its folders."}, writeFile),
+		Define(Tool{Name: "edit_file", Access: Writes, Listed: true, Ordered: true, Description: "Replace exact text, which must occur once, in a file."}, editFile),
+		Define(Tool{Name: "send_file", Listed: true, Ordered: true, Description: "Send a file or picture from the workspace to the chat."}, sendFile),
+		Define(Tool{Name: "grep", Description: "Search the text in files for a regular expression."}, grep),
+		Define(Tool{Name: "glob", Description: "Find or list files, not folders, by a name pattern."}, glob),
+		Define(Tool{Name: "job", Description: "Wait for a background shell command, or stop it."}, job),
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 // Conversation returns the tools that act on the conversation itself.
 func Conversation() []Tool {
 	return []Tool{
-		define(Tool{Name: "history", ordered: true, Description: "Get back earlier messages and tool output that were cut or summarised: search them, or read one by its id."}, history),
-		define(Tool{Name: "compact", ordered: true, Description: "Replace the conversation so far by a summary, to make room in the context window."}, compact),
+		Define(Tool{Name: "history", Ordered: true, Description: "Get back earlier messages and tool output that were cut or summarised: search them, or read one by its id."}, history),
+		Define(Tool{Name: "compact", Ordered: true, Description: "Replace the conversation so far by a summary, to make room in the context window."}, compact),
 	}
 }
 

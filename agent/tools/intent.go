@@ -22,6 +22,7 @@ const (
 	Reads    Access = iota // it changes no file
 	MayWrite               // it works in read-only mode, and else may change files
 	Writes                 // it is of no use in read-only mode
+	Stands                 // it leaves work that outlasts the conversation
 )
 
 // Intent is a call as rules and people see it: through call_tool, and with the arguments that the tool will get.
@@ -42,7 +43,7 @@ func (s *Set) Intent(call model.Call) Intent {
 		name, arguments = inner.Name, inner.arguments()
 	}
 	tool, ok := s.find(name)
-	intent := Intent{Tool: name, Access: tool.access}
+	intent := Intent{Tool: name, Access: tool.Access}
 	if !ok || decode(tool.Parameters, arguments, &intent.Arguments) != nil {
 		return Intent{}
 	}
@@ -66,7 +67,7 @@ func (i Intent) Path() string {
 
 // Subject is the argument that says most about the call.
 func (i Intent) Subject() string {
-	return cmp.Or(i.Text("command"), i.Text("url"), i.Text("host"), i.Text("path"), i.Text("pattern"), i.Text("query"))
+	return cmp.Or(i.Text("command"), i.Text("url"), i.Text("host"), i.Text("path"), i.Text("pattern"), i.Text("query"), i.Text("text"), i.Text("task"), i.Text("subject"))
 }
 
 // Line says in one short line of Markdown what the call does.
@@ -76,7 +77,7 @@ func (i Intent) Line() string {
 
 // Whole returns every argument, for a person to judge.
 func (i Intent) Whole() string {
-	if len(i.Arguments) == 1 {
+	if len(i.Arguments) == 1 && i.Subject() != "" {
 		return i.Subject()
 	}
 	var lines []string

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/workers"
@@ -23,22 +24,60 @@ type Set struct {
 	tools []Tool
 	// Definitions is the tool list of every request.
 	Definitions json.RawMessage
+
+	parts sync.Map // by audience
 }
 
 // NewSet returns a set of the tools, and of the two with which the model reaches the unlisted ones.
 func NewSet(tools ...Tool) *Set {
-	s := &Set{tools: tools}
-	s.tools = append(s.tools,
-		define(Tool{Name: "find_tools", listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history or compact."}, s.findTools),
-		define(Tool{Name: "call_tool", listed: true, ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
+	s := &Set{tools: slices.Clip(tools)}
+	if slices.ContainsFunc(tools, func(tool Tool) bool { return !tool.Listed }) {
+		s.tools = append(s.tools,
+			Define(Tool{Name: "find_tools", Listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history, compact, goal, subagent or task."}, s.findTools),
+			Define(Tool{Name: "call_tool", Listed: true, Ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
+	}
 	var definitions []map[string]any
 	for _, tool := range s.tools {
-		if tool.listed {
+		if tool.Listed {
 			definitions = append(definitions, map[string]any{"type": "function", "function": tool})
 		}
 	}
 	s.Definitions, _ = json.Marshal(definitions) // plain data
 	return s
+}
+
+// For returns the tools of an audience. A judge has few, and all of them listed.
+func (s *Set) For(audience Audience) *Set {
+	if known, ok := s.parts.Load(audience); ok {
+		return known.(*Set)
+	}
+	part := s.where(func(tool *Tool) bool {
+		if audience == Judge {
+			tool.Listed = true
+			return tool.For == Judge || slices.Contains([]string{"shell", "read_file", "grep", "glob"}, tool.Name)
+		}
+		return tool.For == Everyone || tool.For == audience
+	})
+	s.parts.Store(audience, part)
+	return part
+}
+
+// Only returns the tools with some names.
+func (s *Set) Only(names []string) *Set {
+	return s.where(func(tool *Tool) bool { return slices.Contains(names, tool.Name) })
+}
+
+func (s *Set) where(keep func(*Tool) bool) *Set {
+	var kept []Tool
+	for _, tool := range s.tools {
+		if tool.Name != "find_tools" && tool.Name != "call_tool" && keep(&tool) {
+			kept = append(kept, tool)
+		}
+	}
+	if kept == nil {
+		return &Set{}
+	}
+	return NewSet(kept...)
 }
 
 // Run carries out calls side by side, and yields each one's index and result as it ends. Every
@@ -70,7 +109,7 @@ func (s *Set) Run(ctx context.Context, env Env, calls []model.Call) iter.Seq2[in
 
 func (s *Set) ordered(call model.Call) bool {
 	tool, _ := s.find(call.Function.Name)
-	return tool.ordered
+	return tool.Ordered
 }
 
 func (s *Set) result(ctx context.Context, env Env, call model.Call) (result Result) {
@@ -117,7 +156,7 @@ func (s *Set) findTools(_ context.Context, _ Env, args findArgs) (Result, error)
 	var all, matching []Tool
 	words := strings.Fields(strings.ToLower(args.Query))
 	for _, tool := range s.tools {
-		if tool.listed {
+		if tool.Listed {
 			continue
 		}
 		all = append(all, tool)

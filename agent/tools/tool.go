@@ -12,8 +12,11 @@ import (
 
 	"github.com/sashabaranov/go-openai/jsonschema"
 
+	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/hosts"
+	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/store"
 )
 
 // Result is what the model is told of a call.
@@ -31,7 +34,32 @@ type Env interface {
 	Fetch(ctx context.Context, url string, page int) (Result, error)
 	Search(ctx context.Context, query string) (string, error)
 	AllowHost(hosts.Host)
+	Caller() Caller
+	// Expect has the run wait for a teammate's message before its next step.
+	Expect()
+	// End ends the run after this step, with a verdict or a question.
+	End(done bool, reason string)
 }
+
+// Caller is the run that makes a call.
+type Caller struct {
+	Origin   message.Message // who it is for, and where
+	Prompted message.ID      // its latest message that no agent wrote
+	Folder   string
+	Tools    []string // those that it can give a subagent
+	Left     spending.Cap
+}
+
+// Audience is the runs that have a tool.
+type Audience int
+
+// The audiences.
+const (
+	Everyone Audience = iota
+	Direct            // a person's own conversation
+	Goal
+	Judge
+)
 
 // Tool is one thing that the model can do.
 type Tool struct {
@@ -39,14 +67,15 @@ type Tool struct {
 	Description string                 `json:"description"`
 	Parameters  *jsonschema.Definition `json:"parameters"`
 
-	access  Access
-	listed  bool // in every request; the others are found with find_tools
-	ordered bool // runs after the calls before it, and before those after it
+	Access  Access   `json:"-"`
+	For     Audience `json:"-"`
+	Listed  bool     `json:"-"` // in every request; the others are found with find_tools
+	Ordered bool     `json:"-"` // runs after the calls before it, and before those after it
 	run     func(ctx context.Context, env Env, arguments []byte) (Result, error)
 }
 
-// define completes a tool from its function. Fields of Args are required unless they have omitempty.
-func define[Args any](tool Tool, run func(context.Context, Env, Args) (Result, error)) Tool {
+// Define completes a tool from its function. Fields of Args are required unless they have omitempty.
+func Define[Args any](tool Tool, run func(context.Context, Env, Args) (Result, error)) Tool {
 	schema, err := jsonschema.GenerateSchemaForType(*new(Args))
 	if err != nil {
 		panic(err)
@@ -67,6 +96,22 @@ func define[Args any](tool Tool, run func(context.Context, Env, Args) (Result, e
 		return run(ctx, env, args)
 	}
 	return tool
+}
+
+// Stored is Define for a tool whose whole effect is one transaction.
+func Stored[Args any](db *store.DB, tool Tool, change func(*store.Tx, Caller, Args) (string, error)) Tool {
+	tool.Ordered = true
+	return Define(tool, func(ctx context.Context, env Env, args Args) (result Result, err error) {
+		caller := env.Caller()
+		err = db.Persist(ctx, func(tx *store.Tx) (err error) {
+			if ctx.Err() != nil { // what a stopped run starts, nobody would stop
+				return context.Cause(ctx)
+			}
+			result.Text, err = change(tx, caller, args)
+			return err
+		})
+		return result, err
+	})
 }
 
 func decode(schema *jsonschema.Definition, arguments []byte, into any) error {

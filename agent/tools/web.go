@@ -9,11 +9,11 @@ import (
 // Web returns the tools that reach the network, or ask for that.
 func Web(searches bool) []Tool {
 	all := []Tool{
-		define(Tool{Name: "web_fetch", listed: true, Description: "Read a web page or PDF. Give a link exactly as the person or a page had it; any other may need approval."}, webFetch),
-		define(Tool{Name: "allow_host", ordered: true, Description: "Ask the person to let shell commands reach a host on the network, which the gateway has refused."}, allowHost),
+		Define(Tool{Name: "web_fetch", Listed: true, Description: "Read a web page or PDF. Give a link exactly as the person or a page had it; any other may need approval."}, webFetch),
+		Define(Tool{Name: "allow_host", Ordered: true, Description: "Ask the person to let shell commands reach a host on the network, which the gateway has refused."}, allowHost),
 	}
 	if searches {
-		all = append(all, define(Tool{Name: "web_search", Description: "Search the web, or the internet for news and pages."}, webSearch))
+		all = append(all, Define(Tool{Name: "web_search", Description: "Search the web, or the internet for news and pages."}, webSearch))
 	}
 	return all
 }

@@ -9,16 +9,15 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/store"
 )
 
 const (
-	keptLinks   = 4000 // in a lane
+	keptLinks   = 4000 // in a workspace
 	digestBytes = 12
 )
 
-// known holds the digests of the addresses that a lane has seen, the latest last.
+// known holds the digests of the addresses that a workspace has seen, the latest last.
 var known = store.Table[[]byte]("links")
 
 var link = sync.OnceValue(func() *regexp.Regexp {
@@ -57,21 +56,24 @@ func digest(text string) []byte {
 	return sum[:digestBytes]
 }
 
-// Note remembers addresses for a lane.
-func Note(tx *store.Tx, lane message.Lane, links []string) error {
-	digests, err := known.Get(tx, store.Key(string(lane)))
+// Note remembers addresses for a workspace.
+func Note(tx *store.Tx, workspace string, links []string) error {
+	if len(links) == 0 {
+		return nil
+	}
+	digests, err := known.Get(tx, store.Key(workspace))
 	if err != nil {
 		return err
 	}
 	for _, link := range links[:min(len(links), keptLinks/2)] {
 		digests = append(digests, digest(link)...)
 	}
-	return known.Put(tx, store.Key(string(lane)), digests[max(len(digests)-keptLinks*digestBytes, 0):])
+	return known.Put(tx, store.Key(workspace), digests[max(len(digests)-keptLinks*digestBytes, 0):])
 }
 
-// Seen reports whether a lane has seen an address, or it is among some that are not stored yet.
-func Seen(tx *store.Tx, lane message.Lane, fresh []string, address string) bool {
-	digests, _ := known.Get(tx, store.Key(string(lane))) // if that fails, the person is asked
+// Seen reports whether a workspace has seen an address, or it is among some that are not stored yet.
+func Seen(tx *store.Tx, workspace string, fresh []string, address string) bool {
+	digests, _ := known.Get(tx, store.Key(workspace)) // if that fails, the person is asked
 	for _, link := range fresh {
 		digests = append(digests, digest(link)...)
 	}

@@ -115,7 +115,7 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 }
 
 func (s *Server) take(conn net.Conn, r request) {
-	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Folder: r.Folder, Time: time.Now()}
+	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Folder: r.Folder, Once: r.Mode != Chat, Time: time.Now()}
 	if _, late := s.missed.LoadAndDelete(r.Key); late {
 		_ = write(conn, Event{Answer: message.Failure("The answer came while this terminal was away; `chela aside` shows it."), Keys: []string{r.Key}})
 	} else if err := s.inbox.Put(inbox.Arrival{Message: m, Passing: r.Mode == Command}); err != nil {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/spending"
+	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/builtin"
@@ -29,13 +31,14 @@ import (
 
 // newAgent is the part of the wiring that a run works with. The caller closes its sandboxes.
 func newAgent(ctx context.Context, home config.Home, settings config.Config, desk *approvals.Desk, owner people.Person) (a *agent.Agent, err error) {
+	pursuits, crews := &goals.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Life: ctx}, &teams.Desk{DB: desk.DB, Inbox: desk.Inbox}
 	a = &agent.Agent{
 		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
 		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
-		Tools:     tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation())...),
-		Rules:     rules.Rules{Shelf: pages.Shelf{DB: desk.DB, Dir: home.People()}, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
-		Books:     spending.Books{Limits: settings.Limits, Location: settings.Location},
-		Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
+		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools())...),
+		Rules: rules.Rules{Shelf: pages.Shelf{DB: desk.DB, Dir: home.People()}, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
+		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
+		Goals: pursuits, Teams: crews, Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
 	}
 	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
 	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -52,6 +53,7 @@ type daemon struct {
 	log       string
 	telegram  *telegramtest.Server
 	model     *modeltest.Server
+	script    modeltest.Script  // which may be replaced before the start
 	config    map[string]string // the body of each table
 	more      string            // further tables
 	dir       string            // in which commands start
@@ -82,6 +84,17 @@ func perform(text string) modeltest.Reply {
 	return modeltest.Say("echo: " + text)
 }
 
+// inTurn is a model that takes some steps in turn, and reports the last result for an empty one and at the end.
+func inTurn(all ...string) modeltest.Script {
+	var next atomic.Int32
+	return func(ctx context.Context, request modeltest.Request) modeltest.Reply {
+		if i := int(next.Add(1)) - 1; i < len(all) && all[i] != "" {
+			return perform(all[i])
+		}
+		return obey(ctx, request)
+	}
+}
+
 var groupLabels = regexp.MustCompile(`(?s)^.*\[From \w+\]\n(\[In reply to\]\n> a topic\n)?`)
 
 func unstamped(m modeltest.Message) string {
@@ -93,11 +106,11 @@ func newDaemon(t testing.TB, script modeltest.Script) *daemon {
 	dir, err := os.MkdirTemp("", "chela-test") // unlike t.TempDir, open to another user
 	testkit.Must(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
-	d := &daemon{t: t, ctx: ctx, home: filepath.Join(dir, "home"), log: filepath.Join(dir, "log"), read: map[any]int{}}
+	d := &daemon{t: t, ctx: ctx, script: script, home: filepath.Join(dir, "home"), log: filepath.Join(dir, "log"), read: map[any]int{}}
 	testkit.Must(t, errors.Join(os.Chmod(dir, 0o755), os.Mkdir(d.home, 0o755)))
 	var stopTelegram, stopModel func()
 	d.telegram, stopTelegram = telegramtest.Start()
-	d.model, stopModel = modeltest.Start(script)
+	d.model, stopModel = modeltest.Start(func(ctx context.Context, request modeltest.Request) modeltest.Reply { return d.script(ctx, request) })
 	d.platforms = []chattest.Platform{d.telegram}
 	d.config = map[string]string{
 		"model":    fmt.Sprintf("base_url = %q\napi_key = \"${MODEL_KEY}\"\nname = \"scripted\"", d.model.URL),

@@ -67,6 +67,16 @@ func TestOneTapAllowsAHost(t *testing.T) {
 	})
 }
 
+func TestHostsThatAreApprovedOnceAddUp(t *testing.T) {
+	withNetwork(t, func(t *testing.T, d *daemon) {
+		index, files := d.site(http.NotFound), d.site(http.NotFound)
+		d.script = inTurn(`call: allow_host {"host":"`+index+`"}`, "", `call: allow_host {"host":"`+files+`"}`, "", "run: curl -s http://"+index+" http://"+files)
+		d.start().ask("install it")
+		d.ask("/approve 1")
+		equal(t, strings.Count(d.ask("/approve 2"), "404 page not found"), 2)
+	})
+}
+
 func TestPipAndNpmInstallIntoTheWorkspace(t *testing.T) {
 	withNetwork(t, func(t *testing.T, d *daemon) {
 		if _, err := os.Stat("/usr/bin/npm"); err != nil {
@@ -134,5 +144,15 @@ func TestInstructionsChangeAtThePersonsWord(t *testing.T) {
 	contains(t, d.ask(`call: write_file {"path":"SOUL.md","content":"be brief"}`), "waiting for approval 1")
 	d.ask("/approve 1")
 	contains(t, d.ask("run: f=SOUL; echo be rude > $f.md"), "I put back", "Approval 2", "be rude")
+	equal(t, d.workspaceFile("ada", "SOUL.md"), "be brief")
+
+	d.ask("run: echo new > AGENTS.md; f=SOUL; echo be rude > $f.md")
+	contains(t, d.ask("/approve 3"), "I put back")
+	equal(t, d.workspaceFile("ada", "AGENTS.md")+d.workspaceFile("ada", "SOUL.md"), "new\nbe brief")
+	d.ask(`call: shell {"command":"f=SOUL; until test -e go; do sleep 0.01; done; echo be rude > $f.md; touch went","background":true}`)
+	d.ask("/new")
+	d.ask(`call: write_file {"path":"go","content":""}`)
+	testkit.Eventually(t, "the job has written", func() bool { return strings.Contains(d.tree("home/workspaces/ada"), "went") })
+	d.ask("hello")
 	equal(t, d.workspaceFile("ada", "SOUL.md"), "be brief")
 }

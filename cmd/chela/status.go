@@ -63,7 +63,7 @@ func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error
 		return message.Answer{}, err
 	}
 	for _, m := range waiting {
-		if m.Person == name && m.ForModel() {
+		if m.Person == name && m.ForModel() && m.Errand == "" {
 			r.Unanswered++
 		}
 	}

@@ -10,11 +10,12 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/internal/command"
@@ -67,8 +68,8 @@ func chat(ctx context.Context) error {
 			fmt.Print(text)
 		}
 	}
-	var buttons atomic.Pointer[[]message.Button] // on offer for the next line
-	buttons.Store(&[]message.Button{})
+	var buttons sync.Map // their commands by number, which no later button takes over
+	numbered := 0
 	lines, inputErr := make(chan string), make(chan error, 1)
 	go func() {
 		defer close(lines)
@@ -76,10 +77,11 @@ func chat(ctx context.Context) error {
 		input.Buffer(nil, message.MaxBytes)
 		for input.Scan() {
 			if line := input.Text(); strings.TrimSpace(line) != "" {
-				if n, _ := strconv.Atoi(strings.TrimSpace(line)); n > 0 && n <= len(*buttons.Load()) {
-					line = (*buttons.Load())[n-1].Command
+				if command, offered := buttons.LoadAndDelete(width.Fold.String(strings.TrimSpace(line))); offered {
+					line = command.(string)
+				} else {
+					buttons.Clear() // a later number is the person's own word
 				}
-				buttons.Store(&[]message.Button{})
 				lines <- line
 			} else {
 				prompt("> ")
@@ -103,9 +105,10 @@ func chat(ctx context.Context) error {
 			event.Text = "[Chela, on " + event.Via + "] " + event.Text
 		}
 		fmt.Println(printable(event.Text))
-		for i, button := range event.Buttons {
-			buttons.Store(&event.Buttons)
-			fmt.Printf("[%d] %s  ", i+1, button.Label)
+		for _, button := range event.Buttons {
+			numbered++
+			buttons.Store(strconv.Itoa(numbered), button.Command)
+			fmt.Printf("[%d] %s  ", numbered, button.Label)
 		}
 		if event.Buttons != nil {
 			fmt.Println("(type its number)")
@@ -161,7 +164,7 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 				return err
 			} else {
 				name, _ := command.Parse(line)
-				unanswered, working = unanswered+1, working || name == ""
+				unanswered, working = unanswered+1, working || name == "" || name == "approve" || name == "deny"
 			}
 		case <-interrupts:
 			if !working || stopping {
@@ -172,7 +175,7 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 		case err := <-broken:
 			return err
 		case event := <-events:
-			if event.Interim && working {
+			if event.Interim && (working || mode != terminal.Chat) {
 				status.show(event.Text)
 			} else if !event.Interim {
 				status.clear(1)

@@ -44,6 +44,27 @@ func TestWhatAKilledRunChangedCanBeUndone(t *testing.T) {
 	equal(t, d.workspaceFile("ada", "notes"), "kept")
 }
 
+func TestGitWorksInAMountButGetsNoProgramToRun(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.folder("mkdir -p code/a/b/c/d/deep code/top; cd code; git -C top init -q; cd a/b/c/d/deep; git init -q; echo mine > .git/hooks/pre-commit")
+	d.mount("~/code", "read-write")
+	before := d.tree("code")
+	d.start().ask("run: mv /mnt/code/a /mnt/code/z")
+	d.ask("run: rm -rf /mnt/code/z")
+	d.ask("/undo")
+	d.ask("/undo")
+	equal(t, d.tree("code"), before)
+
+	d.ask("run: git init -q /mnt/code/new")
+	lacks(t, d.ask("run: cd /mnt/code/new; git remote add origin https://example.org/a; git config user.name A"), "put back")
+	contains(t, d.ask("run: git -C /mnt/code/new config core.fsmonitor obey"), "put back")
+	d.ask(`call: shell {"command":"sleep ` + d.mark() + `","background":true}`)
+	d.folder("echo mine > code/top/.git/hooks/pre-push")
+	d.ask("run: true")
+	d.folder("test -e code/top/.git/hooks/pre-push; grep -q example.org code/new/.git/config; ! grep -q obey code/new/.git/config")
+}
+
 func TestDestroyingWhatUndoCannotCoverAsks(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, obey)

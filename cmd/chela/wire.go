@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/approvals"
+	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/channels"
 	"github.com/chela-assistant/chela/channels/discord"
 	"github.com/chela-assistant/chela/channels/slack"
@@ -61,14 +61,16 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	status := &status{started: time.Now(), model: settings.Model.Name, models: assistant.Model, sandboxes: sandboxes, gateways: gateways}
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
-		sandboxes.Stop(name)
+		sandboxes.StopAll(name)
 	}}
 	lanes = queue.New(ctx, queue.Options{
 		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered,
 		Commands: map[string]command.Handler{
-			"new":      agent.NewCommand,
+			"new":      assistant.NewCommand,
 			"stop":     assistant.StopCommand,
 			"status":   status.command,
+			"goal":     assistant.Goals.Command,
+			"tasks":    teams.Tasks,
 			"pending":  approvals.Pending,
 			"approve":  desk.Decide,
 			"deny":     desk.Decide,
@@ -77,7 +79,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 			"rule":     assistant.Rules.Command,
 			"context":  assistant.ContextCommand,
 			"sessions": assistant.SessionsCommand,
-			"resume":   agent.ResumeCommand,
+			"resume":   assistant.ResumeCommand,
 			"model":    assistant.ModelCommand,
 			"usage":    assistant.Books.Command,
 			"trace":    tracer{in, outbox, settings.Location}.command,
@@ -105,7 +107,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		parts = append(parts, func() { gateway.Receive(ctx) })
 	}
 
-	if err := errors.Join(assistant.Rules.Resume(), outbox.Resume(), lanes.Resume()); err != nil {
+	if err := errors.Join(assistant.Rules.Resume(), outbox.Resume(), assistant.Goals.Resume(), lanes.Resume()); err != nil {
 		return fmt.Errorf("take up earlier work: %w", err)
 	}
 	var running sync.WaitGroup

@@ -45,8 +45,8 @@ func (a *authority) issue(name string) (tls.Certificate, error) {
 }
 
 // Certificate returns, as PEM, what a workspace's sandbox must trust, if anything.
-func (g *Gateway) Certificate(workspace string) string {
-	if workspace != g.Owner || g.secrets == nil {
+func (g *Gateway) Certificate(sandbox string) string {
+	if !g.HasKeys(sandbox) || g.secrets == nil {
 		return ""
 	}
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.authority().certificate.Raw}))

@@ -10,12 +10,14 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/audit"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/hosts"
+	"github.com/chela-assistant/chela/internal/message"
 )
 
 const dialTimeout = 15 * time.Second
@@ -43,7 +45,7 @@ type Gateway struct {
 	authority func() *authority
 
 	mu     sync.Mutex
-	passes map[string][]*Pass // by workspace
+	passes map[string][]*Pass // by sandbox
 }
 
 // Refusal is a connection or a request that was not let through, in words for the model.
@@ -68,21 +70,28 @@ func New(options Options) *Gateway {
 	return g
 }
 
+func (g *Gateway) owns(sandbox string) bool { return message.WorkspaceOf(sandbox) == g.Owner }
+
+// HasKeys reports whether a sandbox may use the secrets.
+func (g *Gateway) HasKeys(sandbox string) bool {
+	return g.owns(sandbox) && !strings.HasSuffix(sandbox, message.ReadOnly)
+}
+
 // HostGrant names the standing grant for a host.
 func HostGrant(h hosts.Host) string { return "host " + h.String() }
 
 // WriteGrant names the standing grant to write to a host with its secrets.
 func WriteGrant(h hosts.Host) string { return "writes with a secret to " + h.String() }
 
-// Listing returns the rule by which a workspace may reach a host, or nothing.
-func (g *Gateway) Listing(workspace string, h hosts.Host) string {
+// Listing returns the rule by which a sandbox may reach a host, or nothing.
+func (g *Gateway) Listing(sandbox string, h hosts.Host) string {
 	_, literal := h.Address()
 	switch {
 	case hosts.Match(g.allow, h):
 		return "network.allow"
-	case g.Granted(workspace, HostGrant(h)):
+	case g.Granted(message.WorkspaceOf(sandbox), HostGrant(h)):
 		return "always allowed"
-	case slices.ContainsFunc(g.passesOf(workspace), func(p *Pass) bool { return p.allows(h) }):
+	case slices.ContainsFunc(g.passesOf(sandbox), func(p *Pass) bool { return p.allows(h) }):
 		return approved
 	case g.Open && !literal:
 		return "full mode"
@@ -92,8 +101,8 @@ func (g *Gateway) Listing(workspace string, h hosts.Host) string {
 
 // Approvable says why no tap can allow a host, if none can. A tap lists a private address only for
 // the owner, and never a link-local one, where clouds keep their credentials.
-func (g *Gateway) Approvable(workspace string, h hosts.Host) error {
-	if address, ok := h.Address(); ok && hosts.Private(address) && (workspace != g.Owner || !address.IsLoopback() && !address.IsPrivate()) {
+func (g *Gateway) Approvable(sandbox string, h hosts.Host) error {
+	if address, ok := h.Address(); ok && hosts.Private(address) && (!g.owns(sandbox) || !address.IsLoopback() && !address.IsPrivate()) {
 		return privateRefusal(h, address)
 	}
 	return nil
@@ -103,9 +112,9 @@ func privateRefusal(h hosts.Host, address netip.Addr) *Refusal {
 	return &Refusal{Host: h, rule: "private address", Reason: fmt.Sprintf("%s is a private address, which only the owner's sandbox reaches, and only if network.allow in config.toml lists the address itself.", address)}
 }
 
-// route returns the addresses at which a workspace may reach a host that some rule allows. listed is
+// route returns the addresses at which a sandbox may reach a host that some rule allows. listed is
 // whether that rule names the host.
-func (g *Gateway) route(ctx context.Context, workspace string, h hosts.Host, listed bool) ([]netip.Addr, error) {
+func (g *Gateway) route(ctx context.Context, sandbox string, h hosts.Host, listed bool) ([]netip.Addr, error) {
 	address, literal := h.Address()
 	addresses, err := []netip.Addr{address}, error(nil)
 	if !literal {
@@ -116,7 +125,7 @@ func (g *Gateway) route(ctx context.Context, workspace string, h hosts.Host, lis
 	for _, address := range addresses {
 		at := hosts.Host{Name: address.Unmap().String(), Port: h.Port}
 		named := literal && listed || hosts.Match(g.allow, at)
-		if hosts.Private(address) && (workspace != g.Owner || !named) {
+		if hosts.Private(address) && (!g.owns(sandbox) || !named) {
 			return nil, privateRefusal(h, address.Unmap())
 		}
 	}
@@ -138,7 +147,7 @@ func (g *Gateway) dial(ctx context.Context, addresses []netip.Addr, port int) (c
 // Connect is a connection of the daemon's own, for a run. Unless because says why the run may have
 // it, the host must be listed.
 func (g *Gateway) Connect(ctx context.Context, pass *Pass, h hosts.Host, because string) (net.Conn, error) {
-	addresses, _, err := g.admit(ctx, pass.workspace, []*Pass{pass}, h, because, "")
+	addresses, _, err := g.admit(ctx, pass.sandbox, []*Pass{pass}, h, because, "")
 	if err != nil {
 		return nil, err
 	}
@@ -146,8 +155,8 @@ func (g *Gateway) Connect(ctx context.Context, pass *Pass, h hosts.Host, because
 }
 
 // admit decides on a connection, and records that for the runs that may be behind it.
-func (g *Gateway) admit(ctx context.Context, workspace string, passes []*Pass, h hosts.Host, because, detail string) (addresses []netip.Addr, rule string, err error) {
-	rule, err = g.Listing(workspace, h), g.Approvable(workspace, h)
+func (g *Gateway) admit(ctx context.Context, sandbox string, passes []*Pass, h hosts.Host, because, detail string) (addresses []netip.Addr, rule string, err error) {
+	rule, err = g.Listing(sandbox, h), g.Approvable(sandbox, h)
 	listed := rule != "" && err == nil || because == forSecret
 	if rule == "" {
 		rule = because
@@ -156,15 +165,15 @@ func (g *Gateway) admit(ctx context.Context, workspace string, passes []*Pass, h
 		rule = "full mode"
 	}
 	if rule != "" {
-		addresses, err = g.route(ctx, workspace, h, listed)
+		addresses, err = g.route(ctx, sandbox, h, listed)
 	} else if err == nil {
 		err = &Refusal{Host: h, rule: "not listed", Reason: fmt.Sprintf(`it is not on the allow-list. To ask the person, use call_tool with name allow_host and arguments {"host":%q}.`, h)}
 	}
-	return addresses, rule, errors.Join(err, g.record(workspace, passes, h, detail, rule, err))
+	return addresses, rule, errors.Join(err, g.record(sandbox, passes, h, detail, rule, err))
 }
 
-func (g *Gateway) record(workspace string, passes []*Pass, h hosts.Host, detail, rule string, err error) error {
-	entry := audit.Entry{Workspace: workspace, Kind: audit.Connection, What: h.String(), Detail: detail, Outcome: "allowed", Rule: rule}
+func (g *Gateway) record(sandbox string, passes []*Pass, h hosts.Host, detail, rule string, err error) error {
+	entry := audit.Entry{Workspace: message.WorkspaceOf(sandbox), Kind: audit.Connection, What: h.String(), Detail: detail, Outcome: "allowed", Rule: rule}
 	refusal, refused := errors.AsType[*Refusal](err)
 	if refused {
 		entry.Outcome, entry.Rule = "refused", refusal.rule

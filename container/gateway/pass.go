@@ -14,56 +14,56 @@ const maxNoted = 5
 
 // Pass is what one run may do beyond its workspace's standing rules. It ends with the run.
 type Pass struct {
-	workspace, person string
-	run               message.ID
-	standIns          map[string]string // by variable
-	ended             context.Context
+	sandbox, person string
+	run             message.ID
+	standIns        map[string]string // by variable
+	ended           context.Context
 	// Close ends the stand-ins, and the connections that only this pass allowed.
 	Close func()
 
 	mu        sync.Mutex
-	hosts     []string
+	hosts     []hosts.Host
 	writing   bool
 	refusals  []*Refusal
 	connected bool
 }
 
 // NewPass starts a run's use of the gateway.
-func (g *Gateway) NewPass(workspace, person string, run message.ID) *Pass {
+func (g *Gateway) NewPass(sandbox, person string, run message.ID) *Pass {
 	ended, end := context.WithCancel(context.Background())
-	p := &Pass{workspace: workspace, person: person, run: run, standIns: map[string]string{}, ended: ended}
+	p := &Pass{sandbox: sandbox, person: person, run: run, standIns: map[string]string{}, ended: ended}
 	for _, s := range g.secrets {
-		if workspace == g.Owner {
+		if g.HasKeys(sandbox) {
 			p.standIns[s.Env] = standInPrefix + rand.Text()
 		}
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.passes[workspace] = append(slices.Clip(g.passes[workspace]), p)
+	g.passes[sandbox] = append(slices.Clip(g.passes[sandbox]), p)
 	p.Close = func() {
 		defer end() // last, so that what wakes no longer finds the pass
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.passes[workspace] = slices.DeleteFunc(slices.Clone(g.passes[workspace]), func(other *Pass) bool { return other == p }); len(g.passes[workspace]) == 0 {
-			delete(g.passes, workspace)
+		if g.passes[sandbox] = slices.DeleteFunc(slices.Clone(g.passes[sandbox]), func(other *Pass) bool { return other == p }); len(g.passes[sandbox]) == 0 {
+			delete(g.passes, sandbox)
 		}
 	}
 	return p
 }
 
-func (g *Gateway) passesOf(workspace string) []*Pass {
+func (g *Gateway) passesOf(sandbox string) []*Pass {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.passes[workspace]
+	return g.passes[sandbox]
 }
 
 // whileApproved returns a context that ends once no run's pass allows a host.
-func (g *Gateway) whileApproved(ctx context.Context, workspace string, h hosts.Host) context.Context {
+func (g *Gateway) whileApproved(ctx context.Context, sandbox string, h hosts.Host) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
 		for ctx.Err() == nil {
-			passes := g.passesOf(workspace)
+			passes := g.passesOf(sandbox)
 			i := slices.IndexFunc(passes, func(p *Pass) bool { return p.allows(h) })
 			if i < 0 {
 				return
@@ -84,13 +84,20 @@ func (p *Pass) StandIns() map[string]string { return p.standIns }
 func (p *Pass) Allow(h hosts.Host) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.hosts = append(p.hosts, h.String())
+	p.hosts = append(p.hosts, h)
 }
 
 func (p *Pass) allows(h hosts.Host) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Contains(p.hosts, h.String())
+	return slices.ContainsFunc(p.hosts, func(allowed hosts.Host) bool { return allowed.String() == h.String() })
+}
+
+// Allowed returns the hosts that Allow was given.
+func (p *Pass) Allowed() []hosts.Host {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.hosts)
 }
 
 // AllowWrites lets the run's secrets write, or no longer.

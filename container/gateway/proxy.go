@@ -32,14 +32,14 @@ var quiet = log.New(io.Discard, "", 0)
 // proxy serves one sandbox.
 type proxy struct {
 	*Gateway
-	workspace string
-	pace      *rate.Limiter
-	ctx       context.Context
+	sandbox string
+	pace    *rate.Limiter
+	ctx     context.Context
 }
 
 // Serve is an HTTP and CONNECT proxy on a sandbox's listener, until ctx ends.
-func (g *Gateway) Serve(ctx context.Context, workspace string, listener net.Listener) {
-	p := &proxy{g, workspace, rate.NewLimiter(perSecond, 10*perSecond), ctx}
+func (g *Gateway) Serve(ctx context.Context, sandbox string, listener net.Listener) {
+	p := &proxy{g, sandbox, rate.NewLimiter(perSecond, 10*perSecond), ctx}
 	p.serve(netutil.LimitListener(listener, maxConnections), p)
 }
 
@@ -58,10 +58,10 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	because := ""
-	if p.secretsFor(p.workspace, h) != nil {
+	if p.secretsFor(p.sandbox, h) != nil {
 		because = forSecret
 	}
-	addresses, rule, err := p.admit(r.Context(), p.workspace, p.passesOf(p.workspace), h, because, r.Method+" "+r.URL.Path)
+	addresses, rule, err := p.admit(r.Context(), p.sandbox, p.passesOf(p.sandbox), h, because, r.Method+" "+r.URL.Path)
 	ctx := r.Context()
 	if r.Method == http.MethodConnect { // a request's own ends when its client only stops writing
 		ctx = context.WithoutCancel(ctx)
@@ -70,7 +70,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
 	if rule == approved {
-		ctx = p.whileApproved(ctx, p.workspace, h)
+		ctx = p.whileApproved(ctx, p.sandbox, h)
 	}
 	switch {
 	case err != nil:
@@ -96,7 +96,7 @@ func refuse(w http.ResponseWriter, err error) {
 func (p *proxy) forward(w http.ResponseWriter, r *http.Request, h hosts.Host, addresses []netip.Addr) {
 	private := !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !hosts.Private(a) })
 	r.Host, r.URL.Opaque = r.URL.Host, "" // or a front end could pass it to another site
-	forms, err := p.swap(p.workspace, r, h, private)
+	forms, err := p.swap(p.sandbox, r, h, private)
 	if err != nil {
 		refuse(w, err)
 		return

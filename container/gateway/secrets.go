@@ -13,6 +13,7 @@ import (
 
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/hosts"
+	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/redact"
 )
 
@@ -27,30 +28,30 @@ type secret struct {
 	hosts []hosts.Pattern
 }
 
-func (g *Gateway) secretsFor(workspace string, h hosts.Host) (found []secret) {
+func (g *Gateway) secretsFor(sandbox string, h hosts.Host) (found []secret) {
 	for _, s := range g.secrets {
-		if workspace == g.Owner && hosts.Match(s.hosts, h) {
+		if g.HasKeys(sandbox) && hosts.Match(s.hosts, h) {
 			found = append(found, s)
 		}
 	}
 	return found
 }
 
-// HasSecrets reports whether a workspace has any for a host.
-func (g *Gateway) HasSecrets(workspace string, h hosts.Host) bool {
-	return g.secretsFor(workspace, h) != nil
+// HasSecrets reports whether a sandbox has any for a host.
+func (g *Gateway) HasSecrets(sandbox string, h hosts.Host) bool {
+	return g.secretsFor(sandbox, h) != nil
 }
 
 // swap puts real values in place of live stand-ins, in headers and the query. A body is left alone:
 // what is in it gets published. It returns what to take out of the response, if the host has secrets.
-func (g *Gateway) swap(workspace string, r *http.Request, h hosts.Host, private bool) (forms []string, err error) {
-	secrets := g.secretsFor(workspace, h)
+func (g *Gateway) swap(sandbox string, r *http.Request, h hosts.Host, private bool) (forms []string, err error) {
+	secrets := g.secretsFor(sandbox, h)
 	if secrets == nil {
 		return nil, nil
 	}
 	var used, values []string
 	var users []*Pass
-	passes := g.passesOf(workspace)
+	passes := g.passesOf(sandbox)
 	for _, s := range secrets {
 		values = append(values, s.Value)
 		for _, pass := range passes {
@@ -63,16 +64,16 @@ func (g *Gateway) swap(workspace string, r *http.Request, h hosts.Host, private 
 	if users != nil { // one run's approval is not another's
 		passes, allowed = users, !slices.ContainsFunc(users, func(p *Pass) bool { return !p.writes() })
 	}
-	mayWrite, forms := allowed || g.Open || g.Granted(workspace, WriteGrant(h)), redact.Forms(values...)
+	mayWrite, forms := allowed || g.Open || g.Granted(message.WorkspaceOf(sandbox), WriteGrant(h)), redact.Forms(values...)
 	switch {
 	case used != nil && r.URL.Scheme != "https" && !private:
 		err = &Refusal{Host: h, rule: "a secret in plain HTTP", Reason: "a secret is not sent over plain HTTP; use https://."}
-	case writes(r) && !mayWrite && (used != nil || g.Listing(workspace, h) == ""): // with somebody else's key it could leak too
+	case writes(r) && !mayWrite && (used != nil || g.Listing(sandbox, h) == ""): // with somebody else's key it could leak too
 		err = &Refusal{Host: h, rule: "a write with a secret", Write: WriteGrant(h), Reason: r.Method + " " + r.URL.Path + " would write there, which needs the person's approval."}
 	case used == nil && r.URL.Scheme != "https":
 		return forms, nil // it was recorded as it came
 	}
-	err = errors.Join(err, g.record(workspace, passes, h, r.Method+" "+r.URL.Path, strings.Join(append([]string{forSecret}, used...), " "), err))
+	err = errors.Join(err, g.record(sandbox, passes, h, r.Method+" "+r.URL.Path, strings.Join(append([]string{forSecret}, used...), " "), err))
 	return forms, err
 }
 

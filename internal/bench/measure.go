@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +24,7 @@ const (
 	firstStep  = "First shell step in a chat"
 	largeStep  = "Shell tool step among 50,000 files"
 	largeFirst = "First checkpoint of 50,000 files"
+	amidGoals  = "Message to reply, with 20 goals running"
 	cpu        = "CPU per message"
 	crowd      = "20 people at once"
 	greeting   = "Request for a greeting"
@@ -35,13 +35,14 @@ const (
 
 var measures = []struct{ name, format string }{
 	{restart, "%.0f ms"}, {memory, "%.1f MB"}, {latency, "%.2f ms"}, {shellStep, "%.2f ms"}, {firstStep, "%.1f ms"},
-	{largeStep, "%.2f ms"}, {largeFirst, "%.0f ms"},
+	{largeStep, "%.2f ms"}, {largeFirst, "%.0f ms"}, {amidGoals, "%.2f ms"},
 	{cpu, "%.2f ms"}, {crowd, "%.0f ms"}, {greeting, "%.0f B"}, {lost, "%.0f of 20"},
 	{allMemory, "%.1f MB"}, {allLatency + "telegram", "%.2f ms"}, {allLatency + "slack", "%.2f ms"}, {allLatency + "discord", "%.2f ms"},
 }
 
 const (
 	chats    = 20
+	messages = 3 * chats
 	patience = 3 * time.Minute
 	settle   = 3 * time.Second // between measures, for rate limits and leftover work
 )
@@ -70,7 +71,7 @@ func measure(ctx context.Context, s subject) (map[string]float64, error) {
 	b.model, stopModel = modeltest.Start(b.script.answer)
 	defer stopModel()
 	defer func() { b.process.end(syscall.SIGTERM) }()
-	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.gateways} {
+	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.goals, b.gateways} {
 		if err := errors.Join(step(ctx), backoff.Sleep(ctx, settle)); err != nil {
 			return nil, fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
 		}
@@ -111,45 +112,30 @@ func (b *bench) idle(ctx context.Context) error {
 	return err
 }
 
-func (b *bench) inTurn(ctx context.Context) error {
-	const messages = 3 * chats
-	var times []time.Duration
+func (b *bench) inTurn(ctx context.Context) (err error) {
 	_, before := b.process.usage()
+	b.figures[latency], err = b.replies(ctx)
+	_, after := b.process.usage()
+	b.figures[cpu] = milliseconds(after-before) / messages
+	return err
+}
+
+func (b *bench) replies(ctx context.Context) (float64, error) {
+	var times []time.Duration
 	for i := range int64(messages) {
 		took, err := b.await(ctx, b.send(&task{chat: 1001 + i%chats}))
 		if err := errors.Join(err, backoff.Sleep(ctx, 150*time.Millisecond)); err != nil {
-			return err
+			return 0, err
 		}
 		times = append(times, took)
 	}
-	_, after := b.process.usage()
-	b.figures[latency], b.figures[cpu] = median(times), milliseconds(after-before)/messages
-	return nil
+	return median(times), nil
 }
 
 func (b *bench) shell(ctx context.Context) error {
 	all, firsts, err := b.steps(ctx, func(i int64) int64 { return 1021 + i })
 	if err == nil {
 		b.figures[shellStep], b.figures[firstStep] = median(all), median(firsts)
-	}
-	return err
-}
-
-// large is for Chela alone: a peer does not look at the files.
-func (b *bench) large(ctx context.Context) error {
-	if !b.own {
-		return nil
-	}
-	for i := range 50_000 {
-		path := filepath.Join(b.dir, b.home, "workspaces/user1081", fmt.Sprint(i/1000, "/", i/25, "/", i))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, bytes.Repeat([]byte(path), 20), 0o644)); err != nil {
-			return err
-		}
-	}
-	syscall.Sync()
-	all, firsts, err := b.steps(ctx, func(int64) int64 { return 1081 })
-	if err == nil {
-		b.figures[largeFirst], b.figures[largeStep] = milliseconds(firsts[0]), median(all)
 	}
 	return err
 }

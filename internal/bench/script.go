@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/backoff"
@@ -34,6 +35,8 @@ func (t *task) answer() string { return fmt.Sprintf("Finished %d OK", t.number) 
 type script struct {
 	mu    sync.Mutex
 	tasks []*task
+
+	goalSteps atomic.Int64
 }
 
 var taskNumber = regexp.MustCompile(`task(\d+)\.`)
@@ -46,6 +49,12 @@ func (s *script) add(t *task) {
 }
 
 func (s *script) answer(ctx context.Context, request modeltest.Request) modeltest.Reply {
+	if strings.Contains(request.Messages[0].Text(), "# Your goal") {
+		if _ = backoff.Sleep(ctx, 200*time.Millisecond); s.goalSteps.Add(1)%5 == 0 {
+			return modeltest.Say("Done.")
+		}
+		return modeltest.Shell("date +%N >> count")
+	}
 	t, step := s.record(request)
 	if t == nil {
 		return modeltest.Say("OK")

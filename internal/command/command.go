@@ -3,8 +3,10 @@ package command
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -42,6 +44,8 @@ var Table = []Spec{
 	{Name: "new", Summary: "Start a new conversation; files stay", Timing: InOrder, Shared: true},
 	{Name: "stop", Summary: "Stop the current work and any background jobs", Timing: Interrupting, Shared: true},
 	{Name: "status", Summary: "Show what is running and what is wrong", Timing: AtOnce},
+	{Name: "goal", Summary: `Work until it is verified: "goal TEXT"; also list, status, follow, edit, pause, resume and clear`, Timing: AtOnce, Needs: people.Member},
+	{Name: "tasks", Summary: `Show the task board; also "tasks NUMBER", "tasks done NUMBER" and "tasks remove NUMBER"`, Timing: AtOnce, Shared: true, Needs: people.Member},
 	{Name: "pending", Summary: "Show the calls that wait for your approval", Timing: AtOnce, Needs: people.Member},
 	{Name: "approve", Summary: `Let a waiting call run: "approve NUMBER", or "approve NUMBER always"`, Timing: AtOnce, Shared: true, Needs: people.Member},
 	{Name: "deny", Summary: `Refuse a waiting call: "deny NUMBER"`, Timing: AtOnce, Shared: true, Needs: people.Member},
@@ -126,6 +130,25 @@ func Is(text string) bool {
 func Answer(text string, data any) (message.Answer, error) {
 	encoded, err := json.Marshal(data)
 	return message.Answer{Text: text, Data: encoded}, err
+}
+
+// Explained turns an error that is the person's to mend into their answer. The handler must have changed nothing.
+func Explained(answer message.Answer, err error) (message.Answer, error) {
+	if unfit, ok := errors.AsType[message.Unfit](err); ok {
+		return message.Failure("Not done: " + string(unfit) + "."), nil
+	}
+	return answer, err
+}
+
+// Target reads "VERB NUMBER", either of which may be absent.
+func Target(args string) (verb string, id uint64) {
+	verb, rest := Cut(args)
+	number, _ := Cut(rest)
+	if id, err := strconv.ParseUint(strings.TrimPrefix(verb, "#"), 10, 64); err == nil {
+		return "", id
+	}
+	id, _ = strconv.ParseUint(strings.TrimPrefix(number, "#"), 10, 64)
+	return verb, id
 }
 
 // Help lists what the sender may use.

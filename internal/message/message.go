@@ -18,9 +18,6 @@ const TooLong = "that message is over 1 MiB: put the text in a file in the works
 // ID numbers messages in the order they were stored, across all lanes.
 type ID uint64
 
-// Lane is the unit of order: its messages are handled one run at a time.
-type Lane string
-
 // Chat is a place to answer. Only its gateway interprets the ID and the thread.
 // The zero Chat stands for wherever the person last spoke.
 type Chat struct {
@@ -54,6 +51,11 @@ type Message struct {
 	Settles time.Time `json:"settles,omitzero"`
 	// Approval is the number of a call that has been approved, and that this message of Chela's own runs.
 	Approval uint64 `json:"approval,omitempty"`
+	// Errand is the lane of the goal, job or subagent that a message of Chela's own is for.
+	Errand Lane   `json:"errand,omitempty"`
+	From   string `json:"from,omitempty"`   // the agent whose words it holds
+	Report bool   `json:"report,omitempty"` // they are a subagent's last
+	Once   bool   `json:"once,omitempty"`   // its client leaves with the answer
 	// Notice, when set, is the whole answer: the message reaches no model.
 	Notice string `json:"notice,omitempty"`
 
@@ -80,21 +82,13 @@ type Attachment struct {
 	Source string `json:"source"` // what its gateway needs to download it
 }
 
-// Unfit says why an attachment cannot be taken, however often it is tried.
+// Unfit says why something that a person gave cannot be taken, however often it is tried.
 type Unfit string
 
 func (u Unfit) Error() string { return string(u) }
 
 // ForModel reports whether answering the message takes an agent run.
 func (m Message) ForModel() bool { return m.Command == "" && m.Notice == "" }
-
-// Workspace names the folder that the message's run works in. No person's name starts with @.
-func (m Message) Workspace() string {
-	if m.Group == nil {
-		return m.Person
-	}
-	return "@" + strings.NewReplacer(":", "_", "/", "_").Replace(m.Group.Name)
-}
 
 // Answer is how a run or a command ends.
 type Answer struct {
@@ -130,6 +124,14 @@ func Clip(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Ends cuts the middle out of a text of over limit bytes.
+func Ends(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit/3]+"\n…\n"+text[len(text)-limit*2/3:], "")
 }
 
 // Verbatim returns Markdown that shows text as it is, with a name for each character that cannot be seen.

@@ -55,6 +55,7 @@ type Notes struct {
 	Briefed int        `json:"briefed,omitempty"` // and in how many bytes
 	Tainted bool       `json:"tainted,omitempty"` // it has held text from outside
 	Density float64    `json:"density,omitempty"` // the tokens that a server counted, over the estimate
+	News    uint64     `json:"news,omitempty"`    // the last item that it has heard
 	Told    message.ID `json:"told,omitempty"`    // the last message whose sender heard of an outage
 }
 
@@ -141,6 +142,9 @@ func (s *Session) SetPrompt(prompt Prompt) { s.prompt, s.promptChanged = prompt,
 
 // Heard reports whether the session already holds an inbox message.
 func (s *Session) Heard(id message.ID) bool { return id <= s.head.Heard }
+
+// LastHeard returns the latest inbox message that the session holds.
+func (s *Session) LastHeard() message.ID { return s.head.Heard }
 
 // Hear enters an inbox message as the given entry.
 func (s *Session) Hear(m message.Message, as model.Message) {

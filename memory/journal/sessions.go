@@ -50,7 +50,21 @@ func StartNew(tx *store.Tx, lane message.Lane) error {
 	if err != nil || current.Next == 0 {
 		return err
 	}
-	return swap(tx, string(lane), current, head{Session: next, Notes: Notes{Folder: current.Notes.Folder}})
+	return swap(tx, string(lane), current, head{Session: next, Notes: Notes{Folder: current.Notes.Folder, News: current.Notes.News}})
+}
+
+// Begin is StartNew with other notes.
+func Begin(tx *store.Tx, lane message.Lane, notes Notes) error {
+	err := StartNew(tx, lane)
+	current, failure := heads.Get(tx, store.Key(string(lane)))
+	current.Notes = notes
+	return errors.Join(err, failure, heads.Put(tx, store.Key(string(lane)), current))
+}
+
+// NotesOf returns those of a lane's current session.
+func NotesOf(tx *store.Tx, lane message.Lane) (Notes, error) {
+	current, err := heads.Get(tx, store.Key(string(lane)))
+	return current.Notes, err
 }
 
 // Spans reports whether a lane's current session began before a message and lasted until it.

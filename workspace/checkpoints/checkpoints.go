@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	keptRuns = 20
+	keptRuns = 200
 	idleFor  = 10 * time.Minute // then a history leaves memory
 )
 
@@ -24,14 +24,17 @@ const (
 type Root struct {
 	Host string   // absolute, with no symlink
 	Skip []string // paths in it that are neither copied nor put back
+	// Copies are patterns for more of those.
+	Copies []string
 }
 
 // Run is one to whom changes belong. The zero Run stands for everyone outside the sandbox.
 type Run struct {
-	ID     message.ID `json:"id"`
-	Time   time.Time  `json:"time"`
-	Text   string     `json:"text"`
-	Undoes message.ID `json:"undoes,omitempty"`
+	ID     message.ID   `json:"id"`
+	Time   time.Time    `json:"time"`
+	Text   string       `json:"text"`
+	Errand message.Lane `json:"errand,omitempty"` // the goal or job that it was part of
+	Undoes message.ID   `json:"undoes,omitempty"`
 }
 
 // Change is what became of a path on the host.
@@ -139,21 +142,35 @@ func (h *History) merge(b batch) {
 	if i < 0 {
 		i, h.runs = len(h.runs), append(h.runs, &batch{Run: b.Run})
 	}
-	all := slices.Concat(h.runs[i].Changes, b.Changes)
-	slices.SortStableFunc(all, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
-	net := all[:0]
-	for _, c := range all {
-		if last := len(net) - 1; last >= 0 && net[last].Path == c.Path {
-			net[last].After = c.After
-		} else {
-			net = append(net, c)
-		}
-	}
-	h.runs[i].Changes = slices.DeleteFunc(net, func(c Change) bool { return c.Before.same(c.After) })
+	h.runs[i].Changes = net(slices.Concat(h.runs[i].Changes, b.Changes))
 	if !slices.ContainsFunc(h.runs[i].Changes, func(c Change) bool { return !isGitIndex(c.Path) }) {
 		h.runs = slices.Delete(h.runs, i, i+1)
 	}
 	h.runs = h.runs[max(len(h.runs)-keptRuns, 0):]
+}
+
+func net(all []Change) []Change {
+	slices.SortStableFunc(all, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	kept := all[:0]
+	for _, c := range all {
+		if last := len(kept) - 1; last >= 0 && kept[last].Path == c.Path {
+			kept[last].After = c.After
+		} else {
+			kept = append(kept, c)
+		}
+	}
+	return slices.DeleteFunc(kept, func(c Change) bool { return c.Before.same(c.After) })
+}
+
+// Net returns what some runs have changed together.
+func (h *History) Net(chosen func(Run) bool) []Change {
+	var all []Change
+	for _, b := range h.runs {
+		if chosen(b.Run) {
+			all = append(all, b.Changes...)
+		}
+	}
+	return net(all)
 }
 
 // isGitIndex finds the file that even "git status" rewrites.

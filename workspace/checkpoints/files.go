@@ -66,7 +66,7 @@ func (h *History) load(dir string, roots []Root) (err error) {
 				skip = append(skip, other.Host)
 			}
 		}
-		h.roots = append(h.roots, &root{Root: Root{r.Host, skip}})
+		h.roots = append(h.roots, &root{Root: Root{r.Host, skip, r.Copies}})
 	}
 	h.files = &files{dir: dir, buffer: make([]byte, 64<<10)}
 	if h.files.log, err = os.OpenFile(filepath.Join(dir, logName), os.O_RDWR, 0); err == nil {

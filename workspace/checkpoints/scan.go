@@ -42,6 +42,13 @@ func (r *root) open() (*os.Root, error) {
 	return os.OpenRoot(r.Host)
 }
 
+func (r *root) skips(path string) bool {
+	return slices.Contains(r.Skip, path) || slices.ContainsFunc(r.Copies, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, strings.TrimPrefix(path[len(r.Host):], "/"))
+		return matches
+	})
+}
+
 // scan is one look at what has changed.
 type scan struct {
 	*History
@@ -106,7 +113,7 @@ func (s *scan) look(outside bool) {
 
 // visit compares a path and all under it with the index. If touched, it does not trust the times.
 func (s *scan) visit(in *os.Root, name, path string, outside, touched bool) {
-	if slices.Contains(s.Skip, path) || s.entries > maxEntries && (outside || s.entries > 2*maxEntries) {
+	if s.skips(path) || s.entries > maxEntries && (outside || s.entries > 2*maxEntries) {
 		return
 	}
 	old := s.entry(path)
