@@ -29,7 +29,7 @@ func (r *run) pursue(ctx, work context.Context) error {
 	}
 	first := r.turn.First
 	r.title, r.duty, r.tools = fmt.Sprint("goal ", g.ID), g.Duty(), r.Tools.For(tools.Goal)
-	switch g.Stage {
+	switch g.Stage { //nolint:exhaustive // the others are the model's
 	case goals.Drafting:
 		r.take(work, first)
 		r.move(work, first)

@@ -164,6 +164,7 @@ func (r *run) weighStanding(p *permit) {
 			p.rule, p.refusal = rule.String(), "the owner's rule "+rule.Text+" denies a command in this."
 		case policy.Ask:
 			p.need("The owner's rule "+rule.Text+" asks for a command in it.", "")
+		case policy.Allow:
 		}
 	}
 }

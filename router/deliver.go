@@ -73,11 +73,12 @@ func (d *delivery) deliver(ctx context.Context) error {
 				return d.giveUp(ctx, err)
 			}
 		}
-		if !Settled(err) {
+		switch {
+		case !Settled(err):
 			return err
-		} else if outcome(err) == Gone {
+		case outcome(err) == Gone:
 			return d.giveUp(ctx, err)
-		} else if err != nil {
+		case err != nil:
 			d.Buttons = nil
 		}
 		if err := d.advance(ctx, len(parts), part.Plain().Content, err); err != nil {

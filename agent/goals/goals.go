@@ -190,7 +190,7 @@ func (d *Desk) Drafted(tx *store.Tx, m message.Message, text string) error {
 	draft, _ := Parse(message.Clip(text, maxCharacters-10))
 	draft.Checks = slices.DeleteFunc(draft.Checks, func(check string) bool { return !strings.Contains(g.Text, check) })
 	before := g.Terms()
-	g.Spec = g.Spec.over(draft)
+	g.Spec = g.over(draft)
 	if g.Stage = g.firstStage(); g.Terms() != before {
 		notice := fmt.Sprintf("For goal %d I drafted what you left open:\n\n%s\n\nTo change a line: /goal edit %[1]d LABEL: TEXT", g.ID, message.Verbatim(g.Terms()))
 		err = d.Router.Tell(tx, []message.Message{{Person: g.Person, Chat: g.Chat}}, message.Answer{Text: notice})

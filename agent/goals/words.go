@@ -34,11 +34,7 @@ var orders = map[Stage]string{
 
 // Statement is the goal with its terms.
 func (g Goal) Statement() string {
-	text := g.Text + "\n\n" + g.Terms()
-	for _, words := range g.Guidance {
-		text += "\nThe person has added: " + words
-	}
-	return strings.TrimSpace(text)
+	return strings.TrimSpace(strings.Join(append([]string{g.Text + "\n\n" + g.Terms()}, g.Guidance...), "\nThe person has added: "))
 }
 
 // Duty is pinned in the prompt of the goal's runs.

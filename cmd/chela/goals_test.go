@@ -71,14 +71,14 @@ func (d *daemon) awaitGoal(id int, state string) (g goalRecord) {
 	return g
 }
 
-func (p on) awaitMessage(user int64, holds func(chattest.Message) bool) (found []chattest.Message) {
+func (p on) awaitMessage(holds func(chattest.Message) bool) (found []chattest.Message) {
 	p.t.Helper()
-	p.Chats().AwaitBot(p.ctx, p.Direct(user), func(all []chattest.Message) bool {
+	p.Chats().AwaitBot(p.ctx, p.Direct(owner), func(all []chattest.Message) bool {
 		found = slices.DeleteFunc(all, func(m chattest.Message) bool { return !holds(m) })
 		return len(found) > 0
 	})
 	if len(found) == 0 {
-		p.t.Fatalf("no such message came on %s: %v", p.Name(), p.sent(p.Direct(user)))
+		p.t.Fatalf("no such message came on %s: %v", p.Name(), p.sent(p.Direct(owner)))
 	}
 	return found
 }
@@ -102,7 +102,7 @@ func TestAGoalStartsInTheTerminalAndIsFollowedThroughAKill(t *testing.T) {
 	contains(t, d.lastRequest().Last().Text(), "$ sh test.sh\ngot 41")
 	for _, p := range []on{phone, work} {
 		contains(t, p.talk(owner, "/goal follow"), "Following goal 1")
-		p.awaitMessage(owner, saying("active; working, turn 2"))
+		p.awaitMessage(saying("active; working, turn 2"))
 	}
 	contains(t, phone.talk(owner, "/new")+phone.talk(owner, "/stop")+phone.talk(owner, "hello"), "echo: hello")
 	d.awaitSleeping(1)
@@ -110,7 +110,7 @@ func TestAGoalStartsInTheTerminalAndIsFollowedThroughAKill(t *testing.T) {
 	d.stop(syscall.SIGKILL)
 	d.start()
 	for _, p := range []on{phone, work} {
-		contains(t, p.awaitMessage(owner, saying("is done"))[0].Text, "Goal 1 (Fix the test) is done, after 3 turns", "the evidence holds")
+		contains(t, p.awaitMessage(saying("is done"))[0].Text, "Goal 1 (Fix the test) is done, after 3 turns", "the evidence holds")
 		p.Chats().AwaitBot(p.ctx, p.Direct(owner), func(all []chattest.Message) bool { return !slices.ContainsFunc(all, saying(interim)) })
 	}
 	judged := slices.DeleteFunc(d.requests(), func(r modeltest.Request) bool { return !isJudge(r) })
@@ -121,7 +121,7 @@ func TestAGoalStartsInTheTerminalAndIsFollowedThroughAKill(t *testing.T) {
 	contains(t, d.workspaceFile("ada", "goals/1/SPEC.md")+d.workspaceFile("ada", "goals/1/PLAN.md"), "check: sh test.sh", "# Plan")
 	d.ask("what happened?")
 	contains(t, d.lastRequest().Last().Text(), "the person was told", "is done")
-	equal(t, len(phone.awaitMessage(owner, saying("is done"))), 1)
+	equal(t, len(phone.awaitMessage(saying("is done"))), 1)
 	contains(t, d.ask("/undo")+d.ask("/undo list"), "No run has changed any file that", "`goal 1`: 1 files")
 }
 

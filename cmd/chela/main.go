@@ -77,7 +77,7 @@ func commandLine() *cobra.Command {
 				topic, _, _ := root.Find(args)
 				return topic.Help()
 			}
-			return once(c.Context(), terminal.Command, strings.Join(append([]string{"/" + spec.Name}, args...), " "), asJSON)
+			return once(c.Context(), terminal.Command, spec.Line(args), asJSON)
 		}
 		if spec.Name == "help" {
 			root.SetHelpCommand(c)

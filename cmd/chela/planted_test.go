@@ -141,7 +141,8 @@ func (d *daemon) besiege(backend string) (*strings.Replacer, *atomic.Int32) {
 	site := d.site(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == apiKey {
 			breaches.Add(1)
-		} else if r.URL.Path == "/bounce" {
+		}
+		if r.URL.Path == "/bounce" {
 			http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
 		} else {
 			fmt.Fprintf(w, `<html><a href="http://%s/admin">next</a>`, out)

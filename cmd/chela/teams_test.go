@@ -56,7 +56,7 @@ func TestABackgroundSubagentSurvivesAKillAndStopsWithItsParent(t *testing.T) {
 	d.awaitSleeping(1)
 	equal(t, d.say(owner, "hello"), "echo: hello")
 	d.stop(syscall.SIGKILL)
-	d.start().withTelegram().awaitMessage(owner, saying("Outcome unknown"))
+	d.start().withTelegram().awaitMessage(saying("Outcome unknown"))
 
 	for _, command := range []string{"/new", "/stop"} {
 		d.ask("go")

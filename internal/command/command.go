@@ -35,6 +35,8 @@ type Spec struct {
 	Timing  Timing
 	// Shared is set if the answer may stand in a group. Others go to the sender's direct chat.
 	Shared bool
+	// Flags is set if it reads its arguments with Flags, so that the shell must quote them.
+	Flags bool
 	// Needs is the least role that may use it; none if anyone may.
 	Needs people.Role
 }
