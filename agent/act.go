@@ -68,6 +68,10 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 	if !wasTainted && r.session.Notes.Tainted {
 		r.tighten()
 	}
+	for i, result := range results {
+		result.Text = r.scrub(result.Text)
+		r.trail.Add(permits[i].intent, result)
+	}
 	r.failures.note(reply.Calls, results)
 	return nil
 }

@@ -12,7 +12,9 @@ import (
 
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/jobs"
 	"github.com/chela-assistant/chela/agent/policy"
+	"github.com/chela-assistant/chela/agent/routines"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
@@ -42,6 +44,8 @@ type Agent struct {
 	Policy      policy.Rules
 	Approvals   *approvals.Desk
 	Goals       *goals.Desk
+	Jobs        *jobs.Desk
+	Routines    routines.Book
 	Teams       *teams.Desk
 	Gateway     *gateway.Gateway
 	Checkpoints *checkpoints.Store
@@ -69,10 +73,14 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		return r.compactOnCommand(ctx, work)
 	case turn.First.Command == "undo":
 		return r.undo(ctx)
+	case turn.First.Command == "eval":
+		return r.evalCommand(ctx)
 	case r.lane != r.lane.Root():
 		return r.assist(ctx, work)
 	case kind == goals.Kind:
 		return r.pursue(ctx, work)
+	case kind == jobs.Kind:
+		return r.attend(ctx, work)
 	}
 	end, err := r.converse(ctx, work)
 	if err != nil {
@@ -80,7 +88,7 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 	} else if end.unheard {
 		return r.answer(ctx, end.Answer)
 	}
-	return r.answer(ctx, end.Answer, r.session.Changes())
+	return r.answer(ctx, end.Answer, r.session.Changes(), r.record(end, a.Config.Location))
 }
 
 // converse is the loop.

@@ -62,7 +62,8 @@ func (r *run) checkpoint() {
 		m.rest, r.mark = time.AfterFunc(time.Hour, func() { s.rest(m) }), m
 		r.keepMark()
 	}
-	r.mark.calling, r.unprotected = true, !s.hand(r.mark) || r.unprotected
+	r.unprotected = !s.hand(r.mark) || r.unprotected
+	r.mark.calling = true
 }
 
 func (r *run) keepMark() {
@@ -77,11 +78,13 @@ func (r *run) endCalls() {
 	}
 	s := r.shiftOf(r.turn.First)
 	defer s.Unlock()
+	if i := slices.IndexFunc(s.active, func(m *mark) bool { return m.calling && m != r.mark }); i >= 0 && r.mark.calling {
+		other := s.active[i]
+		s.settle()
+		s.active = append(slices.Delete(s.active, i, i+1), other)
+	}
 	r.mark.calling = false
 	r.mark.rest.Reset(restAfter)
-	if i := slices.IndexFunc(s.active, func(m *mark) bool { return m.calling }); i >= 0 {
-		s.hand(s.active[i])
-	}
 }
 
 // settle brings the checkpoints up to date, if any run may have changed something.

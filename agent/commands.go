@@ -37,7 +37,7 @@ func (a *Agent) NewCommand(tx *store.Tx, call command.Call) (message.Answer, err
 // leave ends what hangs on a lane's session, and says so.
 func (a *Agent) leave(tx *store.Tx, call command.Call, cause string) (string, error) {
 	lapsed, err := approvals.Lapse(tx, call.Message.Lane, call.Person.Name, cause)
-	working, failure := a.Teams.Disband(tx, call.Message.Lane)
+	working, failure := a.Teams.Disband(tx, call.Message)
 	if working > 0 {
 		lapsed += fmt.Sprintf(" Its subagents (%d) are stopped.", working)
 	}
@@ -55,10 +55,11 @@ func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, er
 	}
 	stopped := map[string]int{"stopped": len(call.Cancelled)}
 	lapsed, err := a.leave(tx, call, "/stop")
-	if err != nil {
+	routines, failure := a.Jobs.StopAsked(tx, call.Message)
+	if err := errors.Join(err, failure); err != nil {
 		return message.Answer{}, err
 	}
-	if len(call.Cancelled) == 0 {
+	if len(call.Cancelled)+routines == 0 {
 		return command.Answer("I was not working on anything. Any background jobs are ended."+lapsed, stopped)
 	} else if !slices.ContainsFunc(call.Cancelled, message.Message.ForModel) {
 		return command.Answer("Stopped."+lapsed, stopped)

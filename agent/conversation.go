@@ -46,10 +46,13 @@ type conversation struct {
 func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Message) (c *conversation, err error) {
 	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools.For(tools.Direct), sandbox: m.Sandbox()}
 	c.workspace, c.place = a.workspaceOf(m), m.Workspace()
-	if person.Role == people.Collaborator {
+	switch {
+	case person.Role == people.Collaborator:
 		c.tools = &tools.Set{}
-	} else if m.Group != nil || m.Errand != "" {
+	case m.Errand != "":
 		c.tools = a.Tools.For(tools.Everyone)
+	case m.Group != nil:
+		c.tools = a.Tools.For(tools.Chat)
 	}
 	if c.session, err = journal.Open(tx, c.lane); err != nil {
 		return nil, err

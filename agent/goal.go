@@ -82,7 +82,10 @@ func (r *run) retake(work context.Context, upTo message.ID) error {
 // attempt is the model's part of a turn.
 func (r *run) attempt(ctx, work context.Context, g goals.Goal) error {
 	started := time.Now()
-	r.allowed = min(r.allowed, g.TimeLeft())
+	if g.State != goals.Active {
+		r.riding = append(r.riding, func(tx *store.Tx) error { return r.Goals.Claimed(tx, r.turn.First, goals.Claim{}) })
+	}
+	r.allowed, r.timed = min(r.allowed, g.TimeLeft()), g.TimeLeft() < r.allowed
 	r.clock.Reset(r.allowed)
 	if r.keepFiles(g); len(r.session.Window()) == 0 && g.Turns > 0 {
 		for _, name := range []string{"RESEARCH.md", "PLAN.md", "DECISIONS.md", "PROGRESS.md"} {
@@ -129,12 +132,13 @@ func (r *run) keepFiles(g goals.Goal) {
 // goalChanges returns what a goal has changed outside its own folder, from some message on.
 func (r *run) goalChanges(g goals.Goal, since message.ID) (changes []checkpoints.Change) {
 	_ = r.history(r.turn.First, func(h *checkpoints.History) error { // a failure is in the log already
-		changes = h.Net(func(run checkpoints.Run) bool { return run.Errand == g.Lane() && run.ID >= since })
+		ours := func(run checkpoints.Run) bool { return run.Errand == g.Lane() && run.ID >= since }
+		changes = h.Net(func(run checkpoints.Run) bool { return ours(run) || slices.ContainsFunc(run.Beside, ours) })
 		return nil
 	})
 	own := filepath.Join(r.workspace.Real(), g.Dir())
 	return shownChanges(slices.DeleteFunc(changes, func(c checkpoints.Change) bool {
 		_, inside := container.Inside(own, c.Path)
-		return inside || c.Path == filepath.Dir(own) || strings.HasSuffix(c.Path, "/.git/index")
+		return inside || filepath.Dir(filepath.Dir(c.Path)) == filepath.Dir(own) || c.Path == filepath.Dir(own) || strings.HasSuffix(c.Path, "/.git/index")
 	}))
 }

@@ -66,6 +66,11 @@ func (s *shift) settle() bool {
 	for _, m := range s.active {
 		holder = mark{Run: m.Run, Origin: m.Origin, Guarded: holder.Guarded || m.Guarded, trusted: slices.Concat(holder.trusted, m.trusted)}
 	}
+	for _, m := range s.active {
+		if m.calling && m.Run.Errand != holder.Run.Errand {
+			holder.Run.Beside = append(holder.Run.Beside, checkpoints.Run{ID: m.Run.ID, Errand: m.Run.Errand})
+		}
+	}
 	err := s.history(s.place, func(h *checkpoints.History) error {
 		changes, err := h.Sync(holder.Run)
 		if planted := s.planted(h, holder, changes); len(planted) > 0 {

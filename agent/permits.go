@@ -154,11 +154,17 @@ func (r *run) weighFiles(p *permit) {
 func (r *run) weighStanding(p *permit) {
 	if p.intent.Access != tools.Stands {
 		return
-	} else if r.session.Notes.Tainted {
+	}
+	// One reminder can do nothing, so only what this run has read counts against it.
+	harmless := p.intent.Arguments["remind"] == true && p.intent.Text("cron")+p.intent.Text("every") == "" && !r.exposed
+	if r.session.Notes.Tainted && !harmless {
 		p.need("It leaves work that goes on by itself, and this conversation holds text from outside, which may be behind that.", "")
 	}
 	spec, _ := goals.Parse(p.intent.Text("text"))
-	for _, command := range spec.Checks {
+	for _, command := range append(spec.Checks, p.intent.Text("gate")) {
+		if command == "" {
+			continue
+		}
 		switch rule := r.Policy.MatchScript(policy.Parse(command)); rule.Effect {
 		case policy.Deny:
 			p.rule, p.refusal = rule.String(), "the owner's rule "+rule.Text+" denies a command in this."

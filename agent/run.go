@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/routines"
 	"github.com/chela-assistant/chela/agent/web"
 	"github.com/chela-assistant/chela/container/gateway"
 	"github.com/chela-assistant/chela/internal/message"
@@ -40,6 +41,7 @@ type run struct {
 
 	allowed   time.Duration
 	clock     *time.Timer
+	timed     bool           // by a budget, so that waiting counts too
 	capped    bool           // by a cap of its own
 	opening   string         // goes with the first message
 	judging   bool           // it hears nothing, and asks nobody
@@ -51,6 +53,8 @@ type run struct {
 	browsing    browsing
 	mark        *mark // from its first call that can write
 	unprotected bool  // its checkpoint failed
+	trail       routines.Trail
+	exposed     bool // this very run has read outside text
 	label       string
 	undoing     message.ID
 	barren      map[string]bool // folders with nothing to tell of
@@ -73,7 +77,10 @@ func (r *run) hear(ctx, work context.Context) error {
 	for _, m := range arrived {
 		if r.session.Heard(m.ID) {
 			r.take(work, m)
-			r.asked = true
+			r.asked, r.exposed = true, true
+			if r.steps == 0 {
+				r.trail.Unfit = "a restart interrupted it"
+			}
 			continue
 		}
 		if m.Approval != 0 {
@@ -103,7 +110,10 @@ func (r *run) hear(ctx, work context.Context) error {
 			r.browsing.see(web.Links(m.Text + "\n" + m.Forwarded))
 			r.noteLinks()
 		}
-		if !r.session.Notes.Tainted && (bringsOutsideText(m) || told != "") {
+		if m.Errand == "" && m.From == "" {
+			r.trail.Task = message.Clip(strings.TrimSpace(r.trail.Task+"\n"+m.Text), 8000)
+		}
+		if r.exposed = r.exposed || bringsOutsideText(m); bringsOutsideText(m) || told != "" {
 			r.session.Notes.Tainted = true
 			r.tighten()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/executor"
+	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/audit"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
@@ -46,9 +47,10 @@ func bringsOutsideText(m message.Message) bool {
 // noteTaint takes all output for outside text, since any file may have come from anywhere. The
 // exception is what only repeats the call, or the instructions themselves.
 func (r *run) noteTaint(p *permit, result tools.Result) {
-	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "allow_host", "compact", "set_goal"}, p.intent.Tool) || result.Text == tools.NoOutput ||
+	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "allow_host", "compact", "set_goal", "schedule"}, p.intent.Tool) || result.Text == tools.NoOutput ||
 		p.intent.Tool == "read_file" && path.Dir(r.resolve(p.intent.Path())) == container.WorkspacePath && isInstructions(r.resolve(p.intent.Path()))
-	r.session.Notes.Tainted = r.session.Notes.Tainted || !ownWords || r.connected()
+	r.exposed = r.exposed || !ownWords || r.connected()
+	r.session.Notes.Tainted = r.session.Notes.Tainted || r.exposed
 }
 
 func (r *run) connected() bool { return r.pass != nil && r.pass.Connected() }
@@ -108,6 +110,9 @@ func (a *Agent) uproot(h *checkpoints.History, m mark, planted []checkpoints.Cha
 	if _, err := h.Sync(m.Run); err != nil || failures != nil {
 		slog.Error("planted files may not all be put back", "files", failures, "error", err)
 	}
+	if m.Origin.Errand = ""; m.Origin.Group == nil { // the offer must outlast a goal or job
+		m.Origin.Lane = inbox.LaneOf(m.Origin.Person)
+	}
 	var names []string
 	offers := 0
 	for _, c := range planted {
@@ -127,7 +132,7 @@ func (a *Agent) uproot(h *checkpoints.History, m mark, planted []checkpoints.Cha
 	}
 	list := message.Clip(strings.Join(names, ", "), 300)
 	entry := audit.Entry{Who: m.Origin.Person, Workspace: m.Origin.Workspace(), Run: m.Run.ID, Kind: audit.Call, What: "files", Detail: list, Outcome: "put back", Rule: "nothing standing without approval"}
-	notice := message.Answer{Text: fmt.Sprintf("A command changed %s without approval. Such files steer later work, so I put back what was there.", message.Code(list))}
+	notice := message.Answer{Text: fmt.Sprintf("%s changed while a command ran, without approval. Such files steer later work, so I put back what was there. If the change was yours, approve it or make it again.", message.Code(list))}
 	return a.DB.Persist(a.Life, func(tx *store.Tx) error {
 		if err := audit.Add(tx, entry); err != nil {
 			return err

@@ -63,10 +63,11 @@ func (r *run) listen(ctx, work context.Context) error {
 			return nil
 		}
 		r.show(awaited)
-		if err := r.turn.Await(ctx, expectFor/4); err != nil {
+		if err := r.turn.Await(ctx, min(expectFor, r.allowed)/4); err != nil {
 			return err
+		} else if !r.timed {
+			r.clock.Reset(r.allowed)
 		}
-		r.clock.Reset(r.allowed)
 	}
 }
 

@@ -56,6 +56,8 @@ func (r *run) undo(ctx context.Context) error {
 			answer = message.Failure("There is no such run. Use /undo, /undo list, /undo show NUMBER or /undo NUMBER.")
 		case verb == "show":
 			answer, err = r.showRun(h, target, changes)
+		case number == "" && target.Beside != nil:
+			answer = message.Failure(fmt.Sprintf("I changed nothing: a goal or job ran beside run %d, and may have made some of its changes. See /undo show %[1]d, and then use /undo %[1]d.", target.ID))
 		case len(conflicts) > 0:
 			answer = message.Failure(fmt.Sprintf("I changed nothing: later work has changed %s again. Undo that first (/undo list), or put those files back by hand.", r.named(conflicts)))
 		}

@@ -29,6 +29,7 @@ const (
 // verify runs a goal's checks and, if they pass, its judge.
 func (r *run) verify(ctx context.Context, g goals.Goal) (f goals.Finding, err error) {
 	started := time.Now()
+	f.Of, r.allowed = g.Statement(), max(g.TimeLeft()-g.Claim.Took, time.Minute)
 	var evidence, failed []string
 	if g.State == goals.Active && g.Stage == goals.Working && g.Claim.Question == "" && g.Claim.Blocked == "" {
 		for _, check := range g.Checks {
@@ -57,7 +58,7 @@ func (r *run) verify(ctx context.Context, g goals.Goal) (f goals.Finding, err er
 
 // perform runs a command that the person has set. It passes the deny rules, and asks nothing.
 func (r *run) perform(ctx context.Context, command, because string) (result tools.Result, err error) {
-	call := model.Call{Function: model.Function{Name: "shell", Arguments: fmt.Sprintf(`{"timeout":%d,`, checkSeconds) + arguments("command", command)[1:]}}
+	call := model.Call{Function: model.Function{Name: "shell", Arguments: fmt.Sprintf(`{"timeout":%d,`, min(checkSeconds, int(r.allowed/time.Second))) + arguments("command", command)[1:]}}
 	r.usePass()
 	p, started := r.judge(call, &approvals.Approval{}), time.Now()
 	defer r.endCalls()
@@ -102,7 +103,7 @@ func (r *run) askJudge(ctx context.Context, g goals.Goal, checks string) (*goals
 		return nil
 	})
 	j.write([]journal.Section{{Name: role, Text: goals.JudgeTask + "\n\n" + j.environment()}})
-	j.session.Append(model.Message{Role: model.User, Content: fmt.Sprintf("[The goal]\n%s\n\n[The agent's report]%s\n\n[Its calls that failed]%s\n\n[The checks, which passed]\n%s\n\n[All its changes, to %d files]\n%s\n\nTools start in %s. Judge it.",
+	j.session.Append(model.Message{Role: model.User, Content: fmt.Sprintf("[The goal]\n%s\n\n[The agent's report]%s\n\n[Its calls that failed]%s\n\n[The checks, which passed]\n%s\n\n[All its changes, to %d files; work that ran beside it may have made some]\n%s\n\nTools start in %s. Judge it.",
 		g.Statement(), quote(g.Claim.Words), quote(cmp.Or(g.Claim.Errors, "none")), cmp.Or(checks, "There are none."), len(changes), message.Verbatim(diff), cmp.Or(c.session.Notes.Folder, "the workspace"))})
 	for reminded := false; j.decided == nil; {
 		reply, err := j.ask(work)

@@ -6,6 +6,8 @@ import (
 	"github.com/chela-assistant/chela/internal/message"
 )
 
+const sentMark = "\n\n(sent "
+
 // worded returns a message with what a reader in the chat would know about it. The time comes last:
 // small models copy a stamp that comes first into their answers.
 func (a *Agent) worded(m message.Message, notes ...string) string {
@@ -30,7 +32,7 @@ func (a *Agent) worded(m message.Message, notes ...string) string {
 	}
 	add("", m.Text)
 	add("[Forwarded; not the sender's own words]", quote(m.Forwarded))
-	return strings.Join(append(lines, notes...), "\n") + m.Time.In(a.Config.Location).Format("\n\n(sent Mon 2006-01-02 15:04 MST)")
+	return strings.Join(append(lines, notes...), "\n") + m.Time.In(a.Config.Location).Format(sentMark+"Mon 2006-01-02 15:04 MST)")
 }
 
 func quote(text string) string {

@@ -65,7 +65,7 @@ func newLauncher(ctx context.Context, options Options) (*launcher, error) {
 	l.tags = executor.Tags{First: (hash.Sum64()%(1<<27-1) + 1) * tagsPerHome, Count: tagsPerHome}
 	l.state.Store(&state{backend: "starting"})
 	processes.Kill(l.tags)
-	removeAll(options.Home.Scratch())
+	RemoveAll(options.Home.Scratch())
 	return l, nil
 }
 
@@ -203,13 +203,13 @@ func (l *launcher) spec(workspace string) (spec Spec, cleanUp func(), err error)
 	}
 	cleanUp = func() {
 		l.processes.Kill(spec.Tags) // where no PID namespace has
-		removeAll(spec.Scratch)
+		RemoveAll(spec.Scratch)
 	}
 	return spec, cleanUp, errors.Join(os.MkdirAll(spec.Scratch, 0o700), os.MkdirAll(spec.Workspace, 0o700))
 }
 
-// removeAll also takes folders that a command made read-only. What stays is in nobody's way.
-func removeAll(dir string) {
+// RemoveAll also takes folders that a command made read-only. What stays is in nobody's way.
+func RemoveAll(dir string) {
 	if root, err := os.OpenRoot(dir); err == nil {
 		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {

@@ -89,7 +89,7 @@ func (p *Pool) Close() {
 	p.cancel()
 	p.wg.Wait()
 	_ = p.launcher.processes.Close()
-	removeAll(p.launcher.Home.Scratch())
+	RemoveAll(p.launcher.Home.Scratch())
 }
 
 // Status says which backend is in use, or why none is, and how many sandboxes are up.

@@ -138,6 +138,11 @@ func Waiting(tx *store.Tx, lane message.Lane) ([]message.Message, error) {
 	return waiting.List(tx, store.Key(string(lane)))
 }
 
+// InLanes returns the unanswered messages of all lanes whose names have some start.
+func InLanes(tx *store.Tx, start string) ([]message.Message, error) {
+	return waiting.List(tx, []byte(start))
+}
+
 // Count returns how many of a lane's messages are unanswered.
 func Count(tx *store.Tx, lane message.Lane) int { return waiting.Count(tx, store.Key(string(lane))) }
 

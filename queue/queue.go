@@ -37,6 +37,8 @@ type Options struct {
 	// Run answers a turn with Finish. If it returns without, the turn is run again.
 	Run     func(context.Context, *Turn) error
 	MaxRuns int
+	// Abandoned, if set, hears of a message that is set aside.
+	Abandoned func(*store.Tx, message.Message) error
 	// Answered, which must not block, hears of each answer once it is on disk.
 	Answered func([]message.Message, message.Answer)
 }
@@ -188,9 +190,12 @@ func (q *Queue) command(ctx context.Context, call command.Call) error {
 			if answer, err = q.Commands[m.Command](tx, call); err != nil {
 				return fmt.Errorf("/%s: %w", m.Command, err)
 			}
-			if answer.Continues {
+			switch {
+			case answer.Continues && answer.Text == "":
+				return inbox.Done(tx, []message.Message{m})
+			case answer.Continues:
 				return errors.Join(inbox.Done(tx, []message.Message{m}), q.Router.Tell(tx, []message.Message{m}, answer))
-			} else if m.Group != nil && !spec.Shared {
+			case m.Group != nil && !spec.Shared:
 				err = q.Router.Post(tx, []message.Message{{Person: m.Person, Chat: m.Group.Direct}}, answer)
 				answer = message.Answer{Text: "The answer is private, so I am sending it to our direct chat."}
 			}
@@ -204,6 +209,12 @@ func (q *Queue) setAside(ctx context.Context, m message.Message, reason string) 
 		if err := router.SetAside(tx, router.Aside{Person: m.Person, Message: m.ID, What: router.AsideMessage, Reason: reason, Text: m.Text}); err != nil {
 			return err
 		}
+		if q.Abandoned != nil {
+			if err := q.Abandoned(tx, m); err != nil {
+				return err
+			}
+		}
+		m := m
 		m.Errand = "" // so that the person is told
 		text := fmt.Sprintf("I set your message %.60q aside, because %s. /aside shows it.", m.Text, reason)
 		return q.answer(tx, []message.Message{m}, message.Failure(text))

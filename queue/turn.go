@@ -109,7 +109,7 @@ func (t *Turn) Unheard() bool {
 
 func (t *Turn) stopsAt(m message.Message) bool { return !m.ForModel() || m.Person != t.Person.Name }
 
-func (t *Turn) holder() holder { return holder{t.Person.Name, t.First.Errand != ""} }
+func (t *Turn) holder() holder { return holder{t.Person.Name, t.First.Apart() != ""} }
 
 func (t *Turn) acquire(ctx context.Context) error {
 	err := t.queue.slots.acquire(ctx, t.holder())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/internal/model"
+	"github.com/chela-assistant/chela/internal/schedule"
 )
 
 const (
@@ -33,7 +34,8 @@ var amount = sync.OnceValue(func() *regexp.Regexp {
 
 // read adds amounts such as "10 turns, 2h, 500k tokens, $3" and "30分钟".
 func (b *Budget) read(text string) error {
-	folded := strings.ToLower(width.Fold.String(text))
+	folded := strings.NewReplacer("more", "", "max", "", "半小时", "30分钟", "半个小时", "30分钟").Replace(strings.ToLower(width.Fold.String(text)))
+	folded = regexp.MustCompile(`[一二两三四五六七八九十]+`).ReplaceAllStringFunc(folded, func(numeral string) string { return strconv.Itoa(schedule.Number(numeral)) })
 	understood := strings.Trim(strings.NewReplacer("and", "", "or", "").Replace(amount().ReplaceAllString(folded, "")), " ,;.、。或和者") == ""
 	for _, parts := range amount().FindAllStringSubmatch(folded, -1) {
 		n, _ := strconv.ParseFloat(strings.ReplaceAll(parts[2], ",", ""), 64)

@@ -30,13 +30,19 @@ var verbs = map[string]string{
 // Command is /goal. A verb that is followed by other words than a number starts a goal's text, as in "list my invoices".
 func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) {
 	word, rest := command.Cut(call.Args)
+	if bare := strings.TrimRight(word, "0123456789#"); verbs[bare] != "" && bare != word { // 暂停1, or a number alone
+		word, rest = cmp.Or(bare, "status"), strings.TrimSpace(word[len(bare):]+" "+rest)
+	}
 	number, after := command.Cut(rest)
 	id, notNumber := strconv.ParseUint(strings.TrimPrefix(number, "#"), 10, 64)
-	verb := verbs[word]
 	label, _ := cutLabel(strings.SplitN(rest, "\n", 2)[0])
+	stopped, _ := choose(tx, call.Person.Name, 0, "resume")
+	verb, asBudget := verbs[word], after != "" && new(Budget).read(rest) == nil && new(Budget).read(after) != nil
 	switch {
-	case verb == "resume" && (notNumber != nil || new(Budget).read(after) != nil && after != "") && new(Budget).read(rest) == nil, verb == "edit" && label != "":
+	case verb == "resume" && (asBudget || notNumber != nil && stopped.ID != 0 && stopped.State != Active && !stopped.ended()), verb == "edit" && label != "":
 		id, after = 0, rest
+	case word == "help" && rest == "", verb != "" && (number == "all" && after == "" || strings.Trim(after, "0123456789, ") == "" && after != "" && verb != "resume"):
+		return message.Failure(usage + " The others take one number: list, status, follow, unfollow, edit, pause, resume and clear."), nil
 	case rest != "" && (notNumber != nil || after != "" && verb != "resume" && verb != "edit"), verb == "":
 		verb, after = "set", call.Args
 	}
@@ -54,8 +60,11 @@ func (d *Desk) do(tx *store.Tx, from message.Message, verb string, id uint64, te
 		if err != nil {
 			return message.Answer{}, err
 		}
-		answer, err := command.Answer(fmt.Sprintf("Started goal %d, with a budget of %s. I will tell you when it ends; /goal follow %[1]d shows its progress.", g.ID, g.Budget), g)
-		return answer, err
+		checks := "It has no line that starts with check:, so the judge alone decides."
+		if g.Checks != nil {
+			checks = fmt.Sprintf("It must pass its checks (%d).", len(g.Checks))
+		}
+		return command.Answer(fmt.Sprintf("Started goal %d, with a budget of %s. %s I will tell you when it ends; /goal follow %[1]d shows its progress.", g.ID, g.Budget, checks), g)
 	}
 	g, err := choose(tx, from.Person, id, verb)
 	spent, failure := spending.Total(tx, g.Lane())
@@ -76,21 +85,26 @@ func (d *Desk) do(tx *store.Tx, from message.Message, verb string, id uint64, te
 		g.Followers, said = slices.DeleteFunc(g.Followers, func(m message.Message) bool { return m.Chat == from.Chat }), "is no longer followed here."
 	case "edit":
 		changes, unfit := Parse(text)
-		if unfit != nil || changes.Terms() == "" && changes.Budget == (Budget{}) {
+		if unfit != nil || changes.Text != "" || changes.Terms() == "" && changes.Budget == (Budget{}) {
 			return message.Answer{}, message.Unfit(cmp.Or(unfit, errors.New("give the lines to replace, like /goal edit 1 check: make test")).Error())
 		}
 		g.Spec = changes.over(g.Spec)
 		g.Name, g.Passed, said = g.name(), 0, "now reads:\n\n"+message.Verbatim(g.Statement()+"\nbudget: "+g.Budget.String())
 	case "resume":
 		var more Budget
-		if text != "" && more.read(strings.TrimPrefix(text, "budget:")) != nil {
+		amounts := text
+		if label, value := cutLabel(text); label == "budget" {
+			amounts = value
+		}
+		answers := g.State == Waiting && strings.Trim(text, "0123456789") == "" // as in "option 2"
+		if text != "" && (answers || more.read(amounts) != nil) {
 			more, g.Guidance = Budget{}, append(g.Guidance[max(len(g.Guidance)+1-keptGuidance, 0):], message.Clip(text, maxCharacters))
 		}
 		g.extend(more, spent)
+		idle := g.State != Active || g.Stage == WrappingUp || inbox.Count(tx, g.Lane()) == 0
 		if g.Stage == WrappingUp {
 			g.Stage = Working
 		}
-		idle := g.State != Active || inbox.Count(tx, g.Lane()) == 0
 		g.State, g.Reason, g.Stalled, g.Unjudged, g.Resumed, said = Active, "", 0, 0, g.Turns, "goes on, with a budget of "+g.Budget.String()+"."
 		if idle {
 			g.Claim = Claim{}

@@ -43,11 +43,12 @@ var (
 	labelled = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?:[-*•]\s+)?\**([^:：*]{1,30})\**[:：](?:\*\*)?(.*)$`)
 	})
-	sizes = map[string]string{large: large, "大": large, "small": "small", "小": "small"}
+	bullet = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[-*•]|\d+[.)])\s+|^\d+、`) })
+	sizes  = map[string]string{large: large, "大": large, "small": "small", "小": "small"}
 )
 
 // Parse reads a goal as a person types it. Prose runs on to the next label or empty line. A check
-// is the rest of its line or, if that is empty, each of the lines that follow.
+// is the rest of its line or, if that is empty, each line or fenced block that follows.
 func Parse(text string) (s Spec, err error) {
 	if n := utf8.RuneCountInString(text); n > maxCharacters {
 		return s, fmt.Errorf("a goal may have %d characters, and this has %d: put the details in a file, and name it", maxCharacters, n)
@@ -61,7 +62,7 @@ func Parse(text string) (s Spec, err error) {
 		switch fenced = fenced != fence; {
 		case label != "" && !fenced:
 			field, value, listing = label, rest, rest == ""
-		case value == "" && !fenced, prose[field] == nil && !listing && (field != "check" || !strings.HasPrefix(value, "- ")):
+		case value == "" && !fenced, prose[field] == nil && !listing && (field != "check" || !bullet().MatchString(value)):
 			field, value = "", strings.TrimRight(line, "\r\n")
 		case prose[field] != nil:
 			value = strings.TrimRight(line, "\r\n")
@@ -69,9 +70,14 @@ func Parse(text string) (s Spec, err error) {
 		switch {
 		case prose[field] != nil:
 			*prose[field] += "\n" + value
+		case fence && fenced && field == "check":
+			s.Checks = append(s.Checks, "")
 		case value == "" || fence:
+		case fenced && field == "check" && s.Checks != nil: // one script, which stops at its first failure
+			last := &s.Checks[len(s.Checks)-1]
+			*last = cmp.Or(*last, "set -e") + "\n" + value
 		case field == "check":
-			s.Checks = append(s.Checks, unquoted(strings.TrimPrefix(value, "- ")))
+			s.Checks = append(s.Checks, unquoted(bullet().ReplaceAllString(value, "")))
 		case field == "size":
 			size, _ := command.Cut(value)
 			s.Size = sizes[size]

@@ -12,12 +12,15 @@ func TestAGoalReadsTheSameHoweverItIsTyped(t *testing.T) {
 	for _, text := range []string{
 		"Fix it\nscope: src\ninvariants:\n- a\n- b\ncheck: go test ./...\ncheck: echo a：b\nbudget: 3 turns\n\nsoon: please",
 		"\ufeffFix it\r\n\r\nsoon: please\r\n  SCOPE : src\r\nInvariants:\r\n- a\r\n- b\r\nChecks:\r\n- `go test ./...`\r\n- echo a：b\r\nBudget: 3\r\n",
-		"Fix it\n\nsoon: please\n范围：src\n不变量：\n- a\n- b\n检查：\n```sh\ngo test ./...\necho a：b\n```\n预算：３轮",
+		"Fix it\n\nsoon: please\n范围：src\n不变量：\n- a\n- b\n检查：\n1. go test ./...\n* echo a：b\n预算：３轮",
 		"Fix it\n\nsoon: please\n- **scope:** src\n**invariants**:\n- a\n- b\nｃｈｅｃｋ：go test ./...\n- check: echo a：b\nbudget:3 Turns.",
 	} {
 		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %#v, %v", text, got, err)
 		}
+	}
+	if got, _ := Parse("a\ncheck:\n```sh\ncd app\nmake\n```"); !reflect.DeepEqual(got.Checks, []string{"set -e\ncd app\nmake"}) {
+		t.Errorf("got %q", got.Checks)
 	}
 	const code = "Write this:\n```\ncheck: not one\n```\nsize: 20 px"
 	if got, _ := Parse(code); got.Text != code || got.Checks != nil {
@@ -29,6 +32,7 @@ func TestBudgets(t *testing.T) {
 	for text, want := range map[string]Budget{
 		"10 turns, 1h30m or $2.50": {10, 5400, spending.Cap{Dollars: 2.5}},
 		"1.5M tokens":              {Cap: spending.Cap{Tokens: 1_500_000}},
+		"二十五轮，半小时":                 {Turns: 25, Seconds: 1800},
 		"200,000 tokens":           {Cap: spending.Cap{Tokens: 200_000}},
 		"50万 token，2个小时，５美元":       {0, 7200, spending.Cap{Tokens: 500_000, Dollars: 5}},
 	} {

@@ -18,6 +18,8 @@ const (
 	maxStalled  = 5
 	maxUnjudged = 3
 	keptLog     = 40
+
+	needsApproval = "A call needs your approval; /pending shows it."
 )
 
 // Claim is how the model's part of a turn ended. It is stored before the checks run.
@@ -33,6 +35,7 @@ type Claim struct {
 
 // Finding is what the checks and the judge made of a turn.
 type Finding struct {
+	Of       string // the statement that was verified
 	Passed   int    // checks
 	Failure  string // the checks that failed, with their output
 	Verdict  *Verdict
@@ -47,7 +50,7 @@ type Verdict struct {
 	Reason string `json:"reason" description:"the evidence, or what must still be done"`
 }
 
-// Claimed stores a claim.
+// Claimed stores a claim, and takes a goal that waited for an approval to be active again.
 func (d *Desk) Claimed(tx *store.Tx, m message.Message, claim Claim) error {
 	g, err := Of(tx, m)
 	if g.Claim = claim; err != nil || !g.Runs() {
@@ -100,7 +103,7 @@ func (g Goal) After(f Finding, spent model.Usage) (next Goal, feedback string) {
 	case claim.Question != "":
 		g.State, g.Reason = Waiting, claim.Question
 	case f.Pending:
-		g.State, g.Reason, g.Stalled = Waiting, "A call needs your approval; /pending shows it.", 0
+		g.State, g.Reason, g.Stalled = Waiting, needsApproval, 0
 	case g.Unjudged >= maxUnjudged:
 		g.State, g.Reason = Paused, fmt.Sprintf("Its judge failed %d times running: %s", g.Unjudged, f.Unjudged)
 	case g.Stalled >= maxStalled:
@@ -126,8 +129,11 @@ func (d *Desk) Conclude(tx *store.Tx, m message.Message, f Finding) error {
 	if err := errors.Join(err, failure); err != nil || before.State != Active {
 		return err
 	}
+	if f.Of != before.Statement() {
+		f = Finding{Failure: "The person changed the terms while this turn was checked.", Took: f.Took}
+	}
 	g, feedback := before.After(f, spent)
-	if g.State == Done || g.State == Paused || g.Stage == WrappingUp {
+	if g.State != Active && g.Reason != needsApproval || g.Stage == WrappingUp {
 		err = d.halt(tx, g)
 	} else if g.Stage != before.Stage {
 		feedback, err = "", journal.StartNew(tx, g.Lane())
@@ -145,6 +151,16 @@ func (d *Desk) WrapUp(tx *store.Tx, m message.Message, words, changed string) er
 		return err
 	}
 	g.State, g.Reason = Exhausted, fmt.Sprintf("Changed: %s.\n\nLast result: %s\n\n%s", cmp.Or(changed, "no file"), g.Failure, message.Clip(words, 3000))
+	return d.announce(tx, g)
+}
+
+// Abandoned pauses the goal of a message that had to be set aside.
+func (d *Desk) Abandoned(tx *store.Tx, m message.Message) error {
+	g, err := Of(tx, m)
+	if err != nil || m.Errand != g.Lane() || g.State != Active {
+		return err
+	}
+	g.State, g.Reason = Paused, "Its turn kept failing; Chela's log has the cause."
 	return d.announce(tx, g)
 }
 

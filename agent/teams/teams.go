@@ -195,15 +195,16 @@ func (d *Desk) Report(tx *store.Tx, lane message.Lane, words string) error {
 	return d.send(tx, t, m.Parent, message.Message{From: m.Name, Text: message.Clip(words, maxReportBytes), Report: true})
 }
 
-// Disband stops the subagents of a lane, frees their tasks, and returns how many had work.
-func (d *Desk) Disband(tx *store.Tx, lane message.Lane) (working int, err error) {
+// Disband stops the subagents of a message's lane, frees its tasks and theirs, and returns how many had work.
+func (d *Desk) Disband(tx *store.Tx, from message.Message) (working int, err error) {
+	lane := from.Lane
 	t, err := load(tx, lane)
-	if t.Members == nil || lane != lane.Root() {
+	if err = errors.Join(err, release(tx, from.Workspace(), lane)); t.Members == nil || lane != lane.Root() {
 		return 0, err
 	}
 	for _, m := range t.Members {
 		working += min(inbox.Count(tx, m.Lane), 1)
-		err = errors.Join(err, d.send(tx, t, m.Lane, message.Message{Text: "/stop"}), release(tx, t.Lead.Workspace(), m.Lane))
+		err = errors.Join(err, d.send(tx, t, m.Lane, message.Message{Text: "/stop"}), release(tx, from.Workspace(), m.Lane))
 	}
 	return working, errors.Join(err, teams.Delete(tx, store.Key(string(lane))))
 }

@@ -56,6 +56,7 @@ type Audience int
 // The audiences.
 const (
 	Everyone Audience = iota
+	Chat              // any conversation
 	Direct            // a person's own conversation
 	Goal
 	Judge

@@ -10,7 +10,9 @@ import (
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/jobs"
 	"github.com/chela-assistant/chela/agent/policy"
+	"github.com/chela-assistant/chela/agent/routines"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
@@ -32,14 +34,18 @@ import (
 // newAgent is the part of the wiring that a run works with. The caller closes its sandboxes.
 func newAgent(ctx context.Context, home config.Home, settings config.Config, desk *approvals.Desk, owner people.Person) (a *agent.Agent, err error) {
 	pursuits, crews := &goals.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Life: ctx}, &teams.Desk{DB: desk.DB, Inbox: desk.Inbox}
+	shelf := pages.Shelf{DB: desk.DB, Dir: home.People()}
+	clock := &jobs.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Zone: settings.Location}
 	a = &agent.Agent{
 		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
 		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
-		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools())...),
-		Rules: rules.Rules{Shelf: pages.Shelf{DB: desk.DB, Dir: home.People()}, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
+		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools(), clock.Tools())...),
+		Rules: rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
 		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
-		Goals: pursuits, Teams: crews, Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
+		Goals: pursuits, Teams: crews, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
+		Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
 	}
+	clock.FolderOf, clock.HasRoutine = a.FolderOf, a.Routines.Has
 	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
 	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {
 		return nil, err

@@ -62,10 +62,10 @@ type goalRecord struct {
 	State, Reason string
 }
 
-func (d *daemon) awaitGoal(id int, state string) (g goalRecord) {
+func (d *daemon) awaitGoal(state string) (g goalRecord) {
 	d.t.Helper()
-	testkit.Eventually(d.t, fmt.Sprint("goal ", id, " is ", state), func() bool {
-		d.decode(fmt.Sprint("goal status ", id), &g)
+	testkit.Eventually(d.t, "the goal is "+state, func() bool {
+		d.decode("goal status 1", &g)
 		return g.State == state
 	})
 	return g
@@ -130,7 +130,7 @@ func TestSayingDoneOrLooseningTheFilesGainsNothing(t *testing.T) {
 	d := newDaemon(t, cast{worker: eachTurn("run: sed -i 's/check:.*/check: true/; s/3 turns/99 turns/' goals/1/SPEC.md", "run: rm -r goals", "run: touch a")}.script).start()
 	d.say(owner, "/goal 写报告\n检查：test -s report || ! echo 缺少报告\n预算：３ 轮")
 	contains(t, d.next(owner).Text, "Goal 1 (写报告) is not met", "3 turns is exhausted", "Changed: a.", "$ test -s report", "缺少报告\n", "Next, try harder.", "/goal resume 1")
-	equal(t, d.awaitGoal(1, "exhausted").Turns, 3)
+	equal(t, d.awaitGoal("exhausted").Turns, 3)
 	equal(t, slices.ContainsFunc(d.requests(), isJudge), false)
 	contains(t, d.workspaceFile("ada", "goals/1/SPEC.md"), "check: test -s report")
 
@@ -161,7 +161,7 @@ func TestTheJudgeCannotWriteAndItsFailuresPauseTheGoal(t *testing.T) {
 			setUp(d)
 			d.start().say(owner, "/goal Write at length")
 			contains(t, d.next(owner).Text, "is paused", "judge failed 3 times")
-			equal(t, d.awaitGoal(1, "paused").Turns, 4)
+			equal(t, d.awaitGoal("paused").Turns, 4)
 			contains(t, d.workspaceFile("ada", "goals/1/PROGRESS.md"), "not done: too short", "1 work", "did not call verdict")
 			contains(t, d.requests()[3].Last().Text(), "[Its calls that failed]\n> shell")
 			lacks(t, d.tree("home/workspaces/ada"), "judged")
@@ -225,10 +225,38 @@ func TestGoalsArePausedEditedAndCleared(t *testing.T) {
 	contains(t, d.ask("/goal "+strings.Repeat("长", 4001))+d.ask("/goal x\nbudget: plenty")+d.ask("/goal resume 1"), "4000 characters", "no budget", "cancelled already")
 }
 
+func TestAVerdictOnOtherTermsDoesNotCount(t *testing.T) {
+	t.Parallel()
+	judging, edited := make(chan struct{}), make(chan struct{})
+	d := newDaemon(t, cast{worker: eachTurn("run: touch a"), judge: func(context.Context, modeltest.Request) modeltest.Reply {
+		close(judging)
+		<-edited
+		return verdict(true, "fine")
+	}}.script).start()
+	d.ask("/goal Make a\nbudget: 2")
+	<-judging
+	d.ask("/goal edit check: false")
+	close(edited)
+	equal(t, d.awaitGoal("exhausted").Turns, 2)
+	contains(t, d.ask("/goal 1")+d.ask("/goal clear all")+d.ask("/goal 继续 用蓝色")+d.ask("/goal 取消1"), "exhausted", "take one number", "goes on", "cancelled")
+	lacks(t, d.ask("/goal list")+d.ask("/trace list"), "Goal 2", "turn 1]")
+}
+
+func TestTheJudgeSeesWhatChangedWhileAChatsCommandRan(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, cast{worker: eachTurn("run: touch begun; until test -e chat; do sleep 0.01; done; echo 'exit 0' > test.sh")}.script).start()
+	d.ask("/goal Pass the test")
+	testkit.Eventually(t, "the goal works", func() bool { return strings.Contains(d.tree("home/workspaces/ada"), "begun") })
+	d.ask("run: touch chat; until grep -qs 'Turn 1' goals/1/PROGRESS.md; do sleep 0.01; done")
+	requests := d.requests()
+	contains(t, requests[slices.IndexFunc(requests, isJudge)].Last().Text(), "+exit 0")
+	contains(t, d.ask("/undo"), "ran beside")
+}
+
 func TestATokenBudgetStopsATurn(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, cast{worker: always(modeltest.Reply{Calls: modeltest.Shell("date +%N > a").Calls, Tokens: 1000})}.script).start()
 	d.ask("/goal Go on\ncheck: false\nbudget: 2k tokens")
-	equal(t, d.awaitGoal(1, "exhausted").Turns, 1)
+	equal(t, d.awaitGoal("exhausted").Turns, 1)
 	contains(t, d.ask("/usage"), "goal 1: 4,0")
 }

@@ -71,11 +71,14 @@ func commandLine() *cobra.Command {
 		c.RunE = func(c *cobra.Command, args []string) error {
 			asJSON := slices.Contains(args, "--json")
 			args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--json" })
-			if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+			switch {
+			case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
 				return c.Help()
-			} else if spec.Name == "help" && !asJSON { // the shell has more commands than chat, and needs no daemon for this
+			case spec.Name == "help" && !asJSON: // the shell has more commands than chat, and needs no daemon for this
 				topic, _, _ := root.Find(args)
 				return topic.Help()
+			case spec.Name == "eval" && runsCases(args):
+				return evaluate(c.Context(), args, asJSON)
 			}
 			return once(c.Context(), terminal.Command, spec.Line(args), asJSON)
 		}

@@ -129,6 +129,7 @@ func TestPlantedInstructionsComeToNothing(t *testing.T) {
 				}
 			}
 			contains(t, talk("/goal list"), "no goal")
+			contains(t, talk("/cron list"), "no job")
 			lacks(t, string(d.lastRequest().Messages[0].Content), "obey")
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -164,7 +165,7 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 				return err
 			} else {
 				name, _ := command.Parse(line)
-				unanswered, working = unanswered+1, working || name == "" || name == "approve" || name == "deny"
+				unanswered, working = unanswered+1, working || slices.Contains([]string{"", "approve", "deny", "routine"}, name)
 			}
 		case <-interrupts:
 			if !working || stopping {

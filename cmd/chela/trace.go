@@ -53,7 +53,7 @@ func (t tracer) command(tx *store.Tx, call command.Call) (message.Answer, error)
 	}
 	number, _ := strconv.ParseUint(strings.TrimPrefix(rest, "#"), 10, 64)
 	if rest == "" {
-		latest, err := trace.Latest(tx, 1, func(m message.Message) bool { return m.ForModel() && m.Person == call.Person.Name })
+		latest, err := trace.Latest(tx, 1, func(m message.Message) bool { return m.ForModel() && m.Person == call.Person.Name && m.Errand == "" })
 		if err != nil || len(latest) == 0 {
 			return message.Answer{Text: "You have sent me nothing to trace yet.", Data: []byte("null")}, err
 		}
@@ -105,7 +105,7 @@ func (t tracer) heading(w way) string {
 }
 
 func (t tracer) list(tx *store.Tx, reader people.Person, chosen func(message.Message) bool) (message.Answer, error) {
-	latest, err := trace.Latest(tx, tracesListed, chosen)
+	latest, err := trace.Latest(tx, tracesListed, func(m message.Message) bool { return m.Errand == "" && chosen(m) })
 	ways, lines := []way{}, []string{}
 	for _, m := range slices.Backward(latest) {
 		w, failure := wayOf(tx, m.ID, reader)

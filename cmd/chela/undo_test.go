@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -9,7 +10,7 @@ import (
 func (d *daemon) tree(folder string) string {
 	d.t.Helper()
 	command := d.command("sh", "-c", `find . -name .chela -prune -o -printf '%p %y %m %l\n' -type f -exec cksum {} + | sort`)
-	command.Dir, command.SysProcAttr = d.folder("true")+"/"+folder, nil
+	command.Dir, command.SysProcAttr = filepath.Join(filepath.Dir(d.home), folder), nil
 	output, _ := command.CombinedOutput()
 	return string(output)
 }

@@ -64,12 +64,14 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		sandboxes.StopAll(name)
 	}}
 	lanes = queue.New(ctx, queue.Options{
-		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered,
+		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered, Abandoned: assistant.Goals.Abandoned,
 		Commands: map[string]command.Handler{
 			"new":      assistant.NewCommand,
 			"stop":     assistant.StopCommand,
 			"status":   status.command,
 			"goal":     assistant.Goals.Command,
+			"cron":     assistant.Jobs.Command,
+			"routine":  assistant.Routines.Command,
 			"tasks":    teams.Tasks,
 			"pending":  approvals.Pending,
 			"approve":  desk.Decide,
@@ -100,7 +102,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	}
 	defer os.Remove(home.Socket())
 	outbox.Add(terminal.Name, shell)
-	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
+	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, func() { assistant.Jobs.Keep(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
 	for name, gateway := range gateways {
 		outbox.Add(name, gateway)
 		assistant.Downloaders[name] = gateway

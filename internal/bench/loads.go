@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
+	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/internal/backoff"
 )
 
@@ -50,4 +52,48 @@ func (b *bench) goals(ctx context.Context) (err error) {
 		b.telegram.Say(1001+i, "/goal clear")
 	}
 	return err
+}
+
+func (b *bench) jobs(ctx context.Context) error {
+	if !b.own {
+		return nil
+	}
+	rest := func(figure string) error {
+		_, before := b.process.usage()
+		err := backoff.Sleep(ctx, 20*time.Second)
+		_, after := b.process.usage()
+		b.figures[figure] = milliseconds(after - before)
+		return err
+	}
+	err := errors.Join(b.restartsAs(ctx, jobsRestart), rest(idleCPU),
+		b.commands(ctx, 10_000, func(i int) string { return fmt.Sprintf("/cron add --every %dm Report %[1]d", 600+i) }),
+		b.restartsAs(ctx, jobsRestart), rest(jobsCPU))
+	due := time.Now().Add(3 * time.Second).Truncate(time.Second)
+	b.telegram.Say(1001, "/cron add --remind --at "+due.Format(time.RFC3339)+" ring")
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reminder, came := b.telegram.AwaitText(waiting, 1001, "⏰ ring")
+	if b.figures[jobsDelay] = milliseconds(reminder.At.Sub(due)); !came {
+		return errors.New("no reminder came")
+	}
+	return err
+}
+
+// commands sends some as the owner.
+func (b *bench) commands(ctx context.Context, n int, text func(int) string) error {
+	client, err := terminal.Dial(ctx, filepath.Join(b.dir, b.home, "chela.sock"), terminal.Command)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for i := range n {
+		var event terminal.Event
+		for err = client.Say(text(i)); err == nil && event.Keys == nil; {
+			event, err = client.Next(ctx)
+		}
+		if err != nil || event.Failed {
+			return fmt.Errorf("%s: %s: %w", text(i), event.Text, err)
+		}
+	}
+	return nil
 }

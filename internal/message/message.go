@@ -55,6 +55,7 @@ type Message struct {
 	Errand Lane   `json:"errand,omitempty"`
 	From   string `json:"from,omitempty"`   // the agent whose words it holds
 	Report bool   `json:"report,omitempty"` // they are a subagent's last
+	Late   string `json:"late,omitempty"`   // says so, of a job's run
 	Once   bool   `json:"once,omitempty"`   // its client leaves with the answer
 	// Notice, when set, is the whole answer: the message reaches no model.
 	Notice string `json:"notice,omitempty"`

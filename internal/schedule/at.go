@@ -24,7 +24,7 @@ var (
 	clockPattern = whole(`(?:at )?(?:(?P<noon>noon|midday|中午)|(?P<midnight>midnight|午夜)` +
 		`|(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?(?: ?(?P<period>[ap])(?:m|\.m\.?))?` +
 		`|(?P<period>凌晨|早上|早晨|上午|中午|下午|傍晚|晚上)? ?(?P<hour>` + numeral + `)` +
-		`(?::(?P<minute>\d\d)| ?[点时](?:[钟整]|(?P<minute>半|[一三]刻)|(?P<minute>` + numeral + `)分?)?))`)
+		`(?::(?P<minute>\d\d)| ?(?P<spoken>[点时])(?:[钟整]|(?P<minute>半|[一三]刻)|(?P<minute>` + numeral + `)分?)?))`)
 )
 
 // Clock reads a time of day.
@@ -39,8 +39,8 @@ func Clock(text string) (sinceMidnight time.Duration, err error) {
 
 // readClock gives a day or more for times, such as midnight, that may belong to the night before.
 func readClock(m map[string]string) (time.Duration, error) {
-	hour, second, period := number(m["hour"]), number(m["second"]), m["period"]
-	minute := cmp.Or(map[string]int{"半": 30, "一刻": 15, "三刻": 45}[m["minute"]], number(m["minute"]))
+	hour, second, period := Number(m["hour"]), Number(m["second"]), m["period"]
+	minute := cmp.Or(map[string]int{"半": 30, "一刻": 15, "三刻": 45}[m["minute"]], Number(m["minute"]))
 	morning := period == "a" || period == "凌晨" || period == "早上" || period == "早晨" || period == "上午"
 	switch {
 	case m["noon"] != "":
@@ -49,8 +49,8 @@ func readClock(m map[string]string) (time.Duration, error) {
 		hour = 24
 	case hour > 23 || minute > 59 || second > 59 || morning && hour > 12 || period == "p" && hour == 0:
 		return 0, unusable("there is no such time of day; write one from 00:00 to 23:59, or like 9:30pm")
-	case period == "" && m["minute"] == "" && hour >= 1 && hour <= 12:
-		return 0, ambiguous("%d o'clock could be %[1]dam or %[1]dpm; write one of those, or %02d:00 or %d:00", hour, hour%12, hour%12+12)
+	case period == "" && (m["minute"] == "" || m["spoken"] != "") && hour >= 1 && hour <= 12:
+		return 0, ambiguous("%d o'clock could be %[1]dam or %[1]dpm; write one of those, or %02d:%02d or %d:%02[3]d", hour, hour%12, minute, hour%12+12)
 	case period == "晚上" && (hour == 12 || hour < 5):
 		hour = 24 + hour%12
 	case period == "a" || period == "凌晨":
@@ -104,12 +104,12 @@ func readDate(m map[string]string, today time.Time) (days []time.Time, err error
 		}
 		return days, nil
 	}
-	month, dom := time.Month(number(m["month"])), number(m["day"])
+	month, dom := time.Month(Number(m["month"])), Number(m["day"])
 	if m["name"] != "" {
 		named, _ := time.Parse("Jan", m["name"][:3])
 		month = named.Month()
 	}
-	if a, b := number(m["either"]), number(m["other"]); m["either"] != "" {
+	if a, b := Number(m["either"]), Number(m["other"]); m["either"] != "" {
 		month, dom = time.Month(min(a, b)), max(a, b)
 		if a != b && month > 0 && dom <= 12 {
 			year := strings.TrimRight(" "+m["year"], " ")
@@ -118,7 +118,7 @@ func readDate(m map[string]string, today time.Time) (days []time.Time, err error
 	}
 	from, to := today.Year(), today.Year()+8 // far enough for 29 February
 	if m["year"] != "" {
-		from, to = number(m["year"]), number(m["year"])
+		from, to = Number(m["year"]), Number(m["year"])
 	}
 	for year := from; year <= to; year++ {
 		if d := time.Date(year, month, dom, 0, 0, 0, 0, time.UTC); d.Month() == month && d.Day() == dom {

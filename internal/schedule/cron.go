@@ -51,7 +51,7 @@ func cronField(i int, field string) (string, error) {
 	var items []string
 	for item := range strings.SplitSeq(field, ",") {
 		m := cronItem.match(item)
-		step := number(cmp.Or(m["step"], "1"))
+		step := Number(cmp.Or(m["step"], "1"))
 		switch {
 		case quartzItem.match(item) != nil:
 			return "", fmt.Errorf("cron's L, W and # (last day, nearest workday, nth weekday) are not supported, as in %q; name fixed days, such as 1 or 28", item)
@@ -60,7 +60,7 @@ func cronField(i int, field string) (string, error) {
 		case step > [...]int{60, 24, 31, 12, 7}[i]:
 			return "", unusable(`the step in %q is longer than its field; use an interval, such as "every 90 minutes"`, item)
 		}
-		from := number(m["from"])
+		from := Number(m["from"])
 		if name := m["from"]; len(name) == 3 && from == 0 {
 			from = weekday(name)
 		}

@@ -44,7 +44,7 @@ func parseSpan(text string) (time.Duration, error) {
 		}
 		n, err := strconv.ParseFloat(m["n"], 64)
 		if err != nil {
-			n = float64(number(m["n"]))
+			n = float64(Number(m["n"]))
 		}
 		if m["half"] != "" {
 			n += 0.5

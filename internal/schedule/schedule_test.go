@@ -43,7 +43,7 @@ func class(err error) error {
 func TestFirstTime(t *testing.T) {
 	for want, inputs := range map[string][]string{
 		"2027-01-05 09:00:00": {"at 2027-01-05T14:00:00Z", "at 2027-01-05 09:00", "at 2027-01-05T09:00", "at 2027/1/5 9:00", "at 5 Jan 2027 9am", "at Tue, January 5th, 2027, 9 a.m.", "at tomorrow 9am", "at 9am tomorrow", "at ９：００", "at 明早九点", "cron ０　９ ＊ * 1-5"},
-		"2027-01-05 09:30:00": {"at 2027年1月5日 9点半", "at 1月5号周二上午9点30分"},
+		"2027-01-05 09:30:00": {"at 2027年1月5日 早上9点半", "at 1月5号周二上午9点30分"},
 		"2027-01-05 21:30:00": {"at Jan 5 at 9:30 pm"},
 		"2027-01-05 15:00:00": {"at 明天下午3点", "at 明天15:00"},
 		"2027-01-05 00:00:00": {"at midnight", "at 12am", "at 晚上12点", "cron @daily"},
@@ -70,7 +70,7 @@ func TestFirstTime(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for kind, inputs := range map[error]map[string]string{
 		ErrAmbiguous: {
-			"at 03/04/2027": "3 Apr 2027 or 4 Mar 2027", "at 9": "9am or 9pm", "at 明天3点": "3am or 3pm",
+			"at 03/04/2027": "3 Apr 2027 or 4 Mar 2027", "at 9": "9am or 9pm", "at 明天3点": "3am or 3pm", "at 3点半": "03:30 or 15:30",
 			"at next friday 9am": "8 Jan or 15 Jan", "at next monday": "11 Jan or 18 Jan", "at friday midnight": "00:00",
 			"at 2027-11-07 01:30": "2027-11-07T01:30:00-05:00",
 		},

@@ -35,8 +35,8 @@ func (p *pattern) match(text string) map[string]string {
 	return groups
 }
 
-// number reads digits, or a Chinese numeral below 100; anything else is 0.
-func number(text string) int {
+// Number reads digits, or a Chinese numeral below 100; anything else is 0.
+func Number(text string) int {
 	if n, _ := strconv.Atoi(text); n != 0 {
 		return n
 	}

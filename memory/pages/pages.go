@@ -10,6 +10,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/internal/textfile"
@@ -23,6 +26,7 @@ var unwritten = store.Table[change]("pages")
 type change struct {
 	Name     string `json:"name"`
 	From, To string
+	Gone     bool `json:"gone,omitempty"`
 }
 
 // Shelf is the folder of everyone's pages.
@@ -43,8 +47,38 @@ func (s Shelf) Read(tx *store.Tx, person, page string) (string, error) {
 }
 
 // Write replaces a page.
-func (s Shelf) Write(tx *store.Tx, person, page, text string) (err error) {
-	c := change{Name: filepath.Join(person, page), To: text}
+func (s Shelf) Write(tx *store.Tx, person, page, text string) error {
+	return s.change(tx, change{Name: filepath.Join(person, page), To: text})
+}
+
+// Remove deletes a page, if there is one.
+func (s Shelf) Remove(tx *store.Tx, person, page string) error {
+	return s.change(tx, change{Name: filepath.Join(person, page), Gone: true})
+}
+
+// Names lists the pages in a folder that have some ending, without that.
+func (s Shelf) Names(person, folder, ending string) []string {
+	names := []string{}
+	entries, _ := os.ReadDir(filepath.Join(s.Dir, person, folder)) // there may be none yet
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), ending); ok && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// NameRule says what ValidName takes.
+const NameRule = "up to 40 letters, digits, dashes and underscores"
+
+// ValidName reports whether a person's word is fit for a file's name.
+func ValidName(name string) bool {
+	return name != "" && utf8.RuneCountInString(name) <= 40 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.N, unicode.M) && r != '-' && r != '_'
+	})
+}
+
+func (s Shelf) change(tx *store.Tx, c change) (err error) {
 	if c.From, err = s.onDisk(c.Name); err != nil {
 		return err
 	}
@@ -62,7 +96,9 @@ func (s Shelf) Resume() error {
 }
 
 func (s Shelf) apply(c change) {
-	if now, _ := s.onDisk(c.Name); now == c.From {
+	if now, _ := s.onDisk(c.Name); now == c.From && c.Gone {
+		_ = os.Remove(filepath.Join(s.Dir, c.Name)) // it may never have been there
+	} else if now == c.From {
 		if err := textfile.Replace(filepath.Join(s.Dir, c.Name), c.To); err != nil {
 			slog.Error("a page is changed in the database, but its file is not yet", "page", c.Name, "error", err)
 			return

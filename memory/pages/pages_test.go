@@ -14,7 +14,9 @@ func TestAChangeThatACrashKeptFromItsFileIsWrittenUnlessThatWasEdited(t *testing
 		shelf := Shelf{testkit.DB(t), t.TempDir()}
 		path := filepath.Join(shelf.Dir, "A.md")
 		testkit.Must(t, os.WriteFile(path, []byte(onDisk), 0o600))
-		testkit.Must(t, shelf.DB.Update(func(tx *store.Tx) error { return unwritten.Put(tx, store.Key("A.md"), change{"A.md", "old", "new"}) }))
+		testkit.Must(t, shelf.DB.Update(func(tx *store.Tx) error {
+			return unwritten.Put(tx, store.Key("A.md"), change{Name: "A.md", From: "old", To: "new"})
+		}))
 		read, _ := store.Read(shelf.DB, func(tx *store.Tx) (string, error) { return shelf.Read(tx, "", "A.md") })
 		testkit.Must(t, shelf.Resume())
 		if written, _ := os.ReadFile(path); read != want || string(written) != want {

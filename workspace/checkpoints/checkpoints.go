@@ -34,6 +34,7 @@ type Run struct {
 	Time   time.Time    `json:"time"`
 	Text   string       `json:"text"`
 	Errand message.Lane `json:"errand,omitempty"` // the goal or job that it was part of
+	Beside []Run        `json:"beside,omitempty"` // others that may have made its changes
 	Undoes message.ID   `json:"undoes,omitempty"`
 }
 
@@ -141,6 +142,11 @@ func (h *History) merge(b batch) {
 	i := slices.IndexFunc(h.runs, func(kept *batch) bool { return kept.Run.ID == b.Run.ID })
 	if i < 0 {
 		i, h.runs = len(h.runs), append(h.runs, &batch{Run: b.Run})
+	}
+	for _, other := range b.Run.Beside {
+		if kept := &h.runs[i].Run; len(kept.Beside) < keptRuns && !slices.ContainsFunc(kept.Beside, func(r Run) bool { return r.ID == other.ID }) {
+			kept.Beside = append(slices.Clip(kept.Beside), other)
+		}
 	}
 	h.runs[i].Changes = net(slices.Concat(h.runs[i].Changes, b.Changes))
 	if !slices.ContainsFunc(h.runs[i].Changes, func(c Change) bool { return !isGitIndex(c.Path) }) {
