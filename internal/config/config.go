@@ -18,6 +18,8 @@ type Config struct {
 	Model       MainModel       `toml:"model"`
 	Models      []OtherModel    `toml:"models"`
 	Voice       Voice           `toml:"voice"`
+	Embeddings  Embeddings      `toml:"embeddings"`
+	Memory      Memory          `toml:"memory"`
 	Telegram    Telegram        `toml:"telegram"`
 	Slack       Slack           `toml:"slack"`
 	Discord     Discord         `toml:"discord"`
@@ -38,6 +40,19 @@ type Voice struct {
 	BaseURL string `toml:"base_url"`
 	APIKey  string `toml:"api_key"`
 	Name    string `toml:"name"`
+}
+
+// Embeddings names the model that lets recall search by meaning. It is off while it has no name,
+// and with no address it is on Model's server.
+type Embeddings struct {
+	Name    string `toml:"name"`
+	BaseURL string `toml:"base_url"`
+	APIKey  string `toml:"api_key"`
+}
+
+// Memory says when Chela learns from a conversation.
+type Memory struct {
+	RestSeconds int `toml:"rest_seconds"` // of quiet before a reflection; 0 for never
 }
 
 // Telegram is off while it has no token.
@@ -100,6 +115,7 @@ func Default() Config {
 		Model:       MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
 		Telegram:    Telegram{APIURL: "https://api.telegram.org"},
 		Voice:       Voice{Name: "whisper-1"},
+		Memory:      Memory{RestSeconds: 600},
 		Slack:       Slack{APIURL: "https://slack.com"},
 		Discord:     Discord{APIURL: "https://discord.com"},
 		Permissions: Permissions{Mode: WorkspaceWrite, ApprovalSeconds: 24 * 60 * 60},
@@ -112,11 +128,11 @@ func Default() Config {
 // Keys lists the values that no log and no prompt may hold.
 func (c Config) Keys() []string {
 	_, botSecret, _ := strings.Cut(c.Telegram.Token, ":")
-	secrets := []string{c.Model.APIKey, c.Voice.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token, c.Search.APIKey}
+	secrets := []string{c.Model.APIKey, c.Voice.APIKey, c.Embeddings.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token, c.Search.APIKey}
 	for _, s := range c.Secrets {
 		secrets = append(secrets, s.Value)
 	}
-	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL, c.Search.URL}
+	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Embeddings.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL, c.Search.URL}
 	for _, other := range c.Models {
 		secrets, addresses = append(secrets, other.APIKey), append(addresses, other.BaseURL)
 	}

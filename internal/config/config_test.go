@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,6 +60,19 @@ func TestOnlyTheModelIsRequired(t *testing.T) {
 	}
 }
 
+func TestEmbeddingsGetTheModelsKeyOnlyOnItsServer(t *testing.T) {
+	for table, want := range map[string]Embeddings{
+		`name = "e"`:                       {"e", "http://127.0.0.1:1/v1", "main"},
+		`base_url = "http://127.0.0.1:2/"`: {"", "http://127.0.0.1:2", ""},
+		`api_key = "own"`:                  {"", "http://127.0.0.1:1/v1", "own"},
+	} {
+		got, err := load(t, sample+"[embeddings]\n"+table, "CHELA_TEST_KEY=main")
+		if err != nil || got.Embeddings != want || !slices.Contains(got.Keys(), want.APIKey) {
+			t.Errorf("%s: got %+v, %v", table, got.Embeddings, err)
+		}
+	}
+}
+
 func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 	person := "[[people]]\nname = \"b\"\nrole = \"member\"\n"
 	for _, test := range []struct{ old, new, want string }{
@@ -79,6 +93,7 @@ func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 		{"[[people]]", person + "ids = [\"telegram:1001\"]\n[[people]]", "to both b and 小明"},
 		{"[[people]]", "[telegram]\ntoken = \"sk-secret\"\n[[people]]", "@BotFather"},
 		{"[[people]]", "[limits]\nruns = 0\n[[people]]", "limits.runs is 0"},
+		{"[[people]]", "[memory]\nrest_seconds = 86401\n[[people]]", "memory.rest_seconds is 86401"},
 	} {
 		_, err := load(t, strings.Replace(sample, test.old, test.new, 1), "CHELA_TEST_KEY=sk-secret")
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "sk-secret") {

@@ -20,6 +20,9 @@ func (c *Config) validate() error {
 	if c.Voice.BaseURL == "" { // a key goes only to the server that it was given for
 		c.Voice.BaseURL, c.Voice.APIKey = c.Model.BaseURL, cmp.Or(c.Voice.APIKey, c.Model.APIKey)
 	}
+	if c.Embeddings.BaseURL == "" {
+		c.Embeddings.BaseURL, c.Embeddings.APIKey = c.Model.BaseURL, cmp.Or(c.Embeddings.APIKey, c.Model.APIKey)
+	}
 	c.Discord.Token = strings.TrimPrefix(c.Discord.Token, "Bot ")
 	problems := []error{
 		c.checkModels(),
@@ -35,6 +38,7 @@ func (c *Config) validate() error {
 		between("sandbox.pids", c.Sandbox.Pids, 32, 1<<20),
 		between("sandbox.cpus", c.Sandbox.CPUs, 0.05, 1024),
 		between("sandbox.idle_seconds", c.Sandbox.IdleSeconds, 1, 1_000_000),
+		between("memory.rest_seconds", c.Memory.RestSeconds, 0, 24*60*60),
 		between("limits.runs", c.Limits.Runs, 1, 10_000),
 		between("limits.steps", c.Limits.Steps, 1, 10_000),
 		between("limits.minutes", c.Limits.Minutes, 1, 10_000),
@@ -45,7 +49,8 @@ func (c *Config) validate() error {
 		c.checkPeople(),
 	}
 	if errors.Join(problems...) == nil { // else they may be the model's faults over again
-		problems = append(problems, checkURL("voice.base_url", &c.Voice.BaseURL), checkKey("voice.api_key", c.Voice.APIKey))
+		problems = append(problems, checkURL("voice.base_url", &c.Voice.BaseURL), checkKey("voice.api_key", c.Voice.APIKey),
+			checkURL("embeddings.base_url", &c.Embeddings.BaseURL), checkKey("embeddings.api_key", c.Embeddings.APIKey))
 	}
 	if c.Telegram.Token != "" && !regexp.MustCompile(`^\d+:[\w-]+$`).MatchString(c.Telegram.Token) {
 		problems = append(problems, errors.New("telegram.token is not a bot token: copy all of it from @BotFather, like 123456:ABC-def"))

@@ -33,13 +33,7 @@ func Transcribe(ctx context.Context, settings config.Voice, name string, recordi
 	} else if err == nil {
 		return "", message.Unfit("there are no words in it")
 	}
-	status := 0
-	if refusal, ok := errors.AsType[*openai.APIError](err); ok {
-		status = refusal.HTTPStatusCode
-	} else if refusal, ok := errors.AsType[*openai.RequestError](err); ok {
-		status = refusal.HTTPStatusCode
-	}
-	switch {
+	switch status := statusOf(err); {
 	case status == http.StatusUnauthorized: // the server's words repeat part of the key
 		return "", message.Unfit("the server refused the key; check voice.api_key in config.toml")
 	case status >= http.StatusBadRequest && status < http.StatusTooManyRequests || status == http.StatusNotImplemented:
@@ -48,4 +42,14 @@ func Transcribe(ctx context.Context, settings config.Voice, name string, recordi
 	}
 	slog.Warn("a recording was not transcribed", "error", err)
 	return "", errors.New("the server is not answering")
+}
+
+// statusOf returns the status behind an error of go-openai's, or 0.
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*openai.APIError](err); ok {
+		return refusal.HTTPStatusCode
+	} else if refusal, ok := errors.AsType[*openai.RequestError](err); ok {
+		return refusal.HTTPStatusCode
+	}
+	return 0
 }

@@ -82,6 +82,7 @@ func Start(script Script) (*Server, func()) {
 		mux.HandleFunc("POST "+path, s.complete)
 	}
 	mux.HandleFunc("POST /v1/audio/transcriptions", transcribe)
+	mux.HandleFunc("POST /v1/embeddings", embed)
 	listening := httptest.NewServer(mux)
 	s.URL = listening.URL + "/v1"
 	return s, func() {
