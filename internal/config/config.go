@@ -112,7 +112,7 @@ func Default() Config {
 		sandbox.Address = address
 	}
 	return Config{
-		Model:       MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
+		Model:       MainModel{Model: Model{BaseURL: "https://api.openai.com/v1", API: Auto, Effort: Auto, ContextWindow: 128_000, MaxOutput: 16_384}},
 		Telegram:    Telegram{APIURL: "https://api.telegram.org"},
 		Voice:       Voice{Name: "whisper-1"},
 		Memory:      Memory{RestSeconds: 600},

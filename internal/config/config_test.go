@@ -85,6 +85,7 @@ func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 		{"CHELA_TEST_KEY", "CHELA_ABSENT", "model.api_key needs CHELA_ABSENT"},
 		{`name = "m"`, `name = 5`, "line 5: model.name has the wrong kind of value"},
 		{`name = "m"`, ``, "model.name is missing"},
+		{`name = "m"`, "name = \"m\"\neffort = \"hard\"", `model.effort is "hard"`},
 		{"http://", "", "model.base_url is not a web address"},
 		{"Asia/Shanghai", "Beijing", "IANA"},
 		{"小明", "../x", "people.name"},

@@ -15,6 +15,9 @@ const (
 	Messages  = "messages"
 )
 
+// Off is the value of model.effort that leaves it to the server.
+const Off = "off"
+
 // Model names a server and a model on it.
 type Model struct {
 	BaseURL       string `toml:"base_url"`
@@ -23,6 +26,7 @@ type Model struct {
 	Name          string `toml:"name"`
 	ContextWindow int    `toml:"context_window"` // tokens
 	MaxOutput     int    `toml:"max_output"`     // tokens, where the API needs a number
+	Effort        string `toml:"effort"`         // Auto, Off or a fixed level
 	Price         *Price `toml:"price"`
 }
 
@@ -87,7 +91,7 @@ func (c *Config) checkModels() error {
 		if other.BaseURL == "" { // a key goes only to the server that it was given for
 			other.BaseURL, other.APIKey, other.API = main.BaseURL, cmp.Or(other.APIKey, main.APIKey), cmp.Or(other.API, main.API)
 		}
-		other.Alias, other.API = cmp.Or(other.Alias, other.Name), cmp.Or(other.API, Auto)
+		other.Alias, other.API, other.Effort = cmp.Or(other.Alias, other.Name), cmp.Or(other.API, Auto), cmp.Or(other.Effort, Auto)
 		other.ContextWindow, other.MaxOutput = cmp.Or(other.ContextWindow, main.ContextWindow), cmp.Or(other.MaxOutput, main.MaxOutput)
 		if other.Name == "" {
 			return errors.New("an entry of [[models]] has no name: give the model's, as its server knows it")
@@ -106,6 +110,7 @@ func (m *Model) check(table string) error {
 	err := errors.Join(
 		checkURL(table+".base_url", &m.BaseURL), checkKey(table+".api_key", m.APIKey), oneOf(table+".api", &m.API, Auto, Chat, Responses, Messages),
 		between(table+".context_window", m.ContextWindow, 2048, 100_000_000), between(table+".max_output", m.MaxOutput, 16, 10_000_000),
+		oneOf(table+".effort", &m.Effort, Auto, Off, "low", "medium", "high"),
 		between(table+".price", min(price.Input, price.Cached, price.Output), 0, 1e6))
 	if strings.HasSuffix(m.BaseURL, "//api.anthropic.com") { // as Anthropic's own libraries have it
 		m.BaseURL += "/v1"

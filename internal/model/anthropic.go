@@ -13,6 +13,9 @@ var cached = object{"type": "ephemeral"}
 // the one on the system prompt lets a new conversation start warm.
 func anthropicBody(r Request, s style) []byte {
 	settings := object{"model": s.Name, "stream": true, "max_tokens": s.MaxOutput, "cache_control": cached}
+	if s.effort.level != "" {
+		settings["output_config"] = object{"effort": s.effort.level}
+	}
 	var tools []object
 	for _, tool := range r.definitions() {
 		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Parameters})
@@ -26,14 +29,16 @@ func anthropicBody(r Request, s style) []byte {
 			messages, results = append(messages, encode(object{"role": User, "content": results})), nil
 		}
 	}
-	for _, m := range r.decoded(s.origin) {
+	for change, m := range s.effort.changes(r.decoded(s.origin), r.Effort) {
 		switch m.Role {
 		case System:
 			settings["system"] = []object{{"type": "text", "text": m.Content, "cache_control": cached}}
 		case Tool:
 			results = append(results, object{"type": "tool_result", "tool_use_id": ids.latest(m.CallID), "content": m.Content})
 		default:
-			flush()
+			if flush(); change != "" {
+				messages = append(messages, encode(object{"role": System, "content": []object{}, "output_config": object{"effort": change}}))
+			}
 			messages = append(messages, encode(object{"role": m.Role, "content": blocks(m, ids)}))
 		}
 	}

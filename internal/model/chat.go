@@ -18,6 +18,9 @@ func chatBody(r Request, s style) []byte {
 	if r.Tools != nil {
 		settings["tools"] = r.Tools
 	}
+	if s.effort.level != "" {
+		settings["reasoning_effort"] = s.effort.level
+	}
 	if !s.noUsage {
 		settings["stream_options"] = object{"include_usage": true}
 	}

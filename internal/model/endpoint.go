@@ -41,6 +41,8 @@ type style struct {
 	needsReasoning      bool   // on every reply, as DeepSeek does
 	needsSignatures     bool   // on every step, as Gemini does
 	noUsage, noParallel bool   // it refuses that optional field
+	noEffort            bool
+	effort              effort // for the request at hand
 	thinksFirst         bool
 	stalls              int
 }
@@ -99,13 +101,20 @@ func (e *endpoint) try(ctx context.Context, request Request) (reply Reply, retry
 		if !forgetful {
 			s.origin = origin
 		}
+		s.effort = s.effortFor(request)
 		started, d, r := time.Now(), &draft{thinksFirst: s.thinksFirst}, apis[s.API].reader()
 		x := &exchange{url: s.BaseURL + apis[s.API].path, body: apis[s.API].body(request, s), stalls: s.stalls}
 		if s.API == config.Messages {
 			x.header = http.Header{"X-Api-Key": {s.APIKey}, "Anthropic-Version": {"2023-06-01"}, "Authorization": nil}
+			if s.effort.inline() {
+				x.header.Set("Anthropic-Beta", inlineEffortBeta)
+			}
 		}
 		if err = e.stream(ctx, x, d, r, request.Progress); err == nil {
 			reply.Message, err = d.message(origin, r)
+		}
+		if err == nil && s.effort.inline() && request.Effort != "" {
+			reply.Origin, reply.Effort = origin, request.Effort
 		}
 		e.account(request, d, &reply)
 		if err != nil && ctx.Err() == nil {
@@ -207,6 +216,8 @@ func (e *endpoint) adapt(tried style, err error, x *exchange) bool {
 	case x.status != http.StatusBadRequest && x.status != http.StatusNotFound && x.status != http.StatusUnprocessableEntity:
 	case mentions(said, "v1/responses", "responses api") && e.API == config.Auto && s.API == config.Chat:
 		s.API = config.Responses
+	case tried.effort != effort{} && refusesEffort(said):
+		s.noEffort = true
 	case mentions(said, "thought_signature", "thought signature"):
 		s.needsSignatures = true
 	case mentions(said, "reasoning_content"):
@@ -214,5 +225,5 @@ func (e *endpoint) adapt(tried style, err error, x *exchange) bool {
 	case mentions(said, "stream_options", "parallel_tool_calls"):
 		s.noUsage, s.noParallel = s.noUsage || mentions(said, "stream_options"), s.noParallel || mentions(said, "parallel_tool_calls")
 	}
-	return s.API != tried.API || s.needsSignatures != tried.needsSignatures || s.needsReasoning && !tried.needsReasoning || s.noUsage != tried.noUsage || s.noParallel != tried.noParallel
+	return s.API != tried.API || s.needsSignatures != tried.needsSignatures || s.needsReasoning && !tried.needsReasoning || s.noUsage != tried.noUsage || s.noParallel != tried.noParallel || s.noEffort != tried.noEffort
 }

@@ -23,7 +23,7 @@ var withOrigin = []byte(`{"origin":`)
 // Unlike go-openai's type it keeps an empty content, which some servers require.
 type Message struct {
 	// Origin is set, and comes first, on a reply with parts that only its server may get back:
-	// Native and each call's Extra.
+	// Native, Effort and each call's Extra.
 	Origin  string `json:"origin,omitempty"`
 	Role    Role   `json:"role"`
 	Content string `json:"content"`
@@ -32,6 +32,8 @@ type Message struct {
 	// Native is reasoning and signatures: for Chat Completions further fields of the message, and
 	// for the other APIs the whole reply, as a list.
 	Native json.RawMessage `json:"native,omitempty"`
+	// Effort is what a reply was asked for with, where later requests must say that again in its place.
+	Effort string `json:"effort,omitempty"`
 	// Pictures are data URLs, in a message of the user's.
 	Pictures []string `json:"-"`
 }
@@ -63,7 +65,7 @@ func (m Message) Encode() json.RawMessage {
 
 // Plain returns m as any server takes it.
 func (m Message) Plain() Message {
-	m.Origin, m.Native, m.Calls = "", nil, slices.Clone(m.Calls)
+	m.Origin, m.Effort, m.Native, m.Calls = "", "", nil, slices.Clone(m.Calls)
 	for i := range m.Calls {
 		m.Calls[i].Extra = nil
 	}
@@ -94,6 +96,8 @@ func (m Message) Thoughtless() Message {
 type Request struct {
 	Messages []json.RawMessage // the system prompt first
 	Tools    json.RawMessage   // an array of Chat Completions definitions, or nil
+	// Effort is "low", "high" or empty for the usual. It is a wish: see effortFor.
+	Effort string
 	// Progress, if set, is told whenever more of the answer has arrived.
 	Progress func(sofar func() string)
 	// Side is set if the run can do without an answer. Its failure then lets no server rest.

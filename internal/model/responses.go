@@ -13,13 +13,19 @@ func responsesBody(r Request, s style) []byte {
 	if s.origin != "" {
 		settings["include"] = []string{"reasoning.encrypted_content"}
 	}
+	if s.effort.level != "" {
+		settings["reasoning"] = object{"effort": s.effort.level}
+	}
 	var tools []object
 	for _, tool := range r.definitions() {
 		tools = append(tools, object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.Parameters, "strict": false})
 		settings["tools"] = tools
 	}
 	var items []json.RawMessage
-	for _, m := range r.decoded(s.origin) {
+	for change, m := range s.effort.changes(r.decoded(s.origin), r.Effort) {
+		if change != "" {
+			items = append(items, encode(object{"type": "configuration_update", "reasoning": object{"effort": change}}))
+		}
 		var native []json.RawMessage
 		switch {
 		case json.Unmarshal(m.Native, &native) == nil:

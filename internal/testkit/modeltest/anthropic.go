@@ -26,7 +26,8 @@ type contentBlock struct {
 func (r *Request) readMessages(header http.Header) error {
 	var body struct {
 		Model     string
-		MaxTokens int `json:"max_tokens"`
+		MaxTokens int    `json:"max_tokens"`
+		Output    effort `json:"output_config"`
 		System    []contentBlock
 		Tools     []struct {
 			Name   string
@@ -34,6 +35,7 @@ func (r *Request) readMessages(header http.Header) error {
 		}
 		Messages []struct {
 			Role    string
+			Output  effort `json:"output_config"`
 			Content []contentBlock
 		}
 	}
@@ -51,7 +53,12 @@ func (r *Request) readMessages(header http.Header) error {
 		r.Messages = append(r.Messages, Message{Role: "system", Content: raw(block.Text)})
 	}
 	used := map[string]bool{}
+	r.Effort = body.Output.Effort
 	for i, m := range body.Messages {
+		if m.Role == "system" && len(m.Content) == 0 && header.Get("Anthropic-Beta") == "mid-conversation-output-config-2026-07-01" {
+			r.Effort = m.Output.Effort
+			continue
+		}
 		var parts []object
 		entry := Message{Role: m.Role}
 		for _, b := range m.Content {

@@ -71,7 +71,7 @@ func (m Message) check(d Dialect) error {
 		signature = m.Calls[0].Extra.Google.Signature
 	}
 	switch {
-	case m.Origin != nil || m.Native != nil || signature != "" && d != Gemini || m.Details != nil && d != OpenRouter,
+	case m.Origin != nil || m.Native != nil || m.Effort != nil || signature != "" && d != Gemini || m.Details != nil && d != OpenRouter,
 		m.Reasoning != nil && d != OpenRouter && d != Ollama, m.ReasoningContent != nil && d != DeepSeek && d != LlamaCPP:
 		return errors.New("extra inputs are not permitted")
 	case d == OpenAI && len(m.CallID) > 40:

@@ -16,8 +16,10 @@ type Request struct {
 	Stream   bool
 	Messages []Message
 	Tools    []struct{ Function Function }
-	Body     []byte    `json:"-"`
-	At       time.Time `json:"-"`
+	// Effort is the level that holds for the answer, however the request set it.
+	Effort string    `json:"reasoning_effort"`
+	Body   []byte    `json:"-"`
+	At     time.Time `json:"-"`
 }
 
 // Function is a tool on offer.
@@ -33,10 +35,10 @@ type Message struct {
 	CallID  string     `json:"tool_call_id"`
 	Calls   []ToolCall `json:"tool_calls"`
 
-	Origin, Native   any                                      // Chela's own, which no server knows
-	Reasoning        *string                                  `json:"reasoning"`
-	ReasoningContent *string                                  `json:"reasoning_content"`
-	Details          []struct{ Type, Text, Signature string } `json:"reasoning_details"`
+	Origin, Native, Effort any                                      // Chela's own, which no server knows
+	Reasoning              *string                                  `json:"reasoning"`
+	ReasoningContent       *string                                  `json:"reasoning_content"`
+	Details                []struct{ Type, Text, Signature string } `json:"reasoning_details"`
 }
 
 // ToolCall is a call in the history.

@@ -9,13 +9,17 @@ import (
 	"strings"
 )
 
+type effort struct{ Effort string }
+
 func (r *Request) readResponses() error {
 	var body struct {
-		Model string
-		Store *bool
-		Tools []Function
-		Input []struct {
+		Model     string
+		Store     *bool
+		Reasoning effort
+		Tools     []Function
+		Input     []struct {
 			Type, Role, Name, Arguments, Output string
+			Reasoning                           effort
 			Content                             json.RawMessage
 			CallID                              string `json:"call_id"`
 			Encrypted                           string `json:"encrypted_content"`
@@ -31,8 +35,11 @@ func (r *Request) readResponses() error {
 			return errors.New("missing required parameter: tools[0].name")
 		}
 	}
+	r.Effort = body.Reasoning.Effort
 	for i, item := range body.Input {
 		switch item.Type {
+		case "configuration_update":
+			r.Effort = item.Reasoning.Effort
 		case "reasoning":
 			if item.Encrypted != Reasoning.seal() || i+1 == len(body.Input) || body.Input[i+1].Type == "" {
 				return fmt.Errorf("input[%d]: the encrypted content could not be verified, or lacks its following item", i)
