@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,6 +49,14 @@ func (o *output) Write(p []byte) (int, error) {
 
 // set makes text, which was cut already, the whole output.
 func (o *output) set(text string) { *o = output{head: []byte(text)} }
+
+// encode makes an operation's value, as JSON, the whole output.
+func (o *output) encode(value any, err error) error {
+	if err == nil {
+		o.head, err = json.Marshal(value)
+	}
+	return err
+}
 
 // spill starts the file, unless that was done or tried.
 func (o *output) spill() {

@@ -30,8 +30,10 @@ type Request struct {
 	Glob  *files.Glob  `json:",omitempty"`
 	Brief *files.Brief `json:",omitempty"`
 	Page  *page.Page   `json:",omitempty"`
-	// Picture's result is not cut to a page.
+	// The results of these three are not cut to a page.
 	Picture *files.Picture `json:",omitempty"`
+	List    *files.List    `json:",omitempty"` // gives a files.Listing, as JSON
+	Extract *files.Extract `json:",omitempty"` // gives a files.Content, as JSON
 	// Idle fails while a process that a command started is alive.
 	Idle bool `json:",omitempty"`
 

@@ -129,6 +129,10 @@ func (s *server) run(ctx context.Context, r Request, out *output) error {
 		encoded, err := r.Picture.Shrink()
 		out.set(encoded)
 		return err
+	case r.List != nil:
+		return out.encode(r.List.Run(ctx))
+	case r.Extract != nil:
+		return out.encode(r.Extract.Run(ctx))
 	case r.Idle && s.shells.busy():
 		return errors.New("processes are running")
 	case r.Idle:

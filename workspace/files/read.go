@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -29,11 +30,8 @@ func (r Read) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer file.Close()
-	var text io.Reader = transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	if document, ok := documents.Open(ctx, file, info.Size()); ok {
-		defer document.Close()
-		text = document
-	}
+	text := textOf(ctx, file, info.Size())
+	defer text.Close()
 	lines := bufio.NewReaderSize(text, pageText)
 	switch start, err := lines.Peek(pageText); {
 	case err != nil && !errors.Is(err, io.EOF):
@@ -72,4 +70,11 @@ func (r Read) Run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	return ctx.Err()
+}
+
+func textOf(ctx context.Context, file *os.File, size int64) io.ReadCloser {
+	if document, ok := documents.Open(ctx, file, size); ok {
+		return document
+	}
+	return io.NopCloser(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 }

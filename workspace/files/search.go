@@ -36,7 +36,7 @@ func (g Glob) Run(ctx context.Context, out io.Writer) error {
 		g.Path, _ = doublestar.SplitPattern(g.Pattern)
 	}
 	found := &hits{out: out}
-	return found.close(walk(ctx, g.Path, g.Pattern, g.Ignored, func(path string) error { return found.add("%s\n", path) }))
+	return found.close(walk(ctx, g.Path, g.Pattern, g.Ignored, nil, func(path string) error { return found.add("%s\n", path) }))
 }
 
 // Grep lists the lines that match a regular expression.
@@ -60,7 +60,7 @@ func (g Grep) Run(ctx context.Context, out io.Writer) error {
 	mayMatch := prefilter(g.Pattern)
 	found := &hits{out: out}
 	var content bytes.Buffer
-	return found.close(walk(ctx, g.Path, g.Glob, g.Ignored, func(path string) error {
+	return found.close(walk(ctx, g.Path, g.Glob, g.Ignored, nil, func(path string) error {
 		err := load(path, &content)
 		text := content.Bytes()
 		if err == nil && len(text) > 0 && text[0] >= 0xef { // only then can there be a byte order mark
@@ -125,7 +125,8 @@ func grep(ctx context.Context, pattern *regexp.Regexp, path string, content []by
 }
 
 // walk visits the files under root that match glob, and that no rule below root ignores. A glob with no slash matches names at any depth.
-func walk(ctx context.Context, root, glob string, all bool, visit func(path string) error) error {
+// It stays out of the folders that skip, if set, names.
+func walk(ctx context.Context, root, glob string, all bool, skip func(folder string) bool, visit func(path string) error) error {
 	root = filepath.Clean(Local(root))
 	if glob != "" && !strings.Contains(glob, "/") {
 		glob = "**/" + glob
@@ -148,7 +149,7 @@ func walk(ctx context.Context, root, glob string, all bool, visit func(path stri
 			return explain(root, err)
 		case err != nil || ctx.Err() != nil:
 			return ctx.Err() // an unreadable folder is passed over
-		case entry.IsDir() && path != root && (ignored || entry.Name() == ".git" || entry.Name() == StateDir):
+		case entry.IsDir() && path != root && (ignored || entry.Name() == ".git" || entry.Name() == StateDir || skip != nil && skip(path)):
 			return fs.SkipDir
 		case entry.IsDir():
 			rules[place] = held.with(place)

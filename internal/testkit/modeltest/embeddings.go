@@ -26,9 +26,10 @@ func Vector(text string) []float32 {
 		if meaning, ok := synonyms[w]; ok {
 			w = meaning
 		}
-		if w == "car" || w == "doctor" || w == "dog" { // they stand out of a sentence
+		switch w {
+		case "car", "doctor", "dog": // they stand out of a sentence
 			weight = 5
-		} else if w == "" {
+		case "":
 			weight = 0.1
 		}
 		bits := sha256.Sum256([]byte(w))
