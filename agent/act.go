@@ -144,6 +144,7 @@ func (r *run) runApproved(ctx, work context.Context, m message.Message) error {
 	if r.session.Hear(m, model.Message{Role: model.User, Content: r.worded(m)}); a.ID == 0 {
 		return nil
 	}
+	r.trail.Follows = a.Origin.ID
 	r.usePass()
 	for _, host := range a.Hosts {
 		r.pass.Allow(host)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/guests"
 	"github.com/chela-assistant/chela/agent/jobs"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
@@ -24,6 +25,10 @@ import (
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/catalog"
+	"github.com/chela-assistant/chela/memory/index"
+	"github.com/chela-assistant/chela/memory/notes"
+	"github.com/chela-assistant/chela/memory/profile"
 	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/queue"
 	"github.com/chela-assistant/chela/workspace/checkpoints"
@@ -36,6 +41,10 @@ type Agent struct {
 	Sandboxes   *container.Pool
 	Tools       *tools.Set
 	Rules       rules.Rules
+	Profiles    profile.Book
+	Notes       notes.Notes
+	Catalog     catalog.Catalog
+	Index       *index.Index
 	Books       spending.Books
 	Home        config.Home
 	Config      config.Config
@@ -44,6 +53,7 @@ type Agent struct {
 	Policy      policy.Rules
 	Approvals   *approvals.Desk
 	Goals       *goals.Desk
+	Guests      *guests.Desk
 	Jobs        *jobs.Desk
 	Routines    routines.Book
 	Teams       *teams.Desk
@@ -53,6 +63,7 @@ type Agent struct {
 	Life        context.Context // for work that belongs to no run
 
 	shifts sync.Map // by workspace
+	looked sync.Map // by workspace: when next to look for changed files
 }
 
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
@@ -68,6 +79,11 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 	r.clock = time.AfterFunc(r.allowed, func() { cancel(errOutOfTime) })
 	defer r.clock.Stop()
 
+	if turn.First.ForModel() || turn.First.Command == "compact" {
+		if err := r.receive(ctx); err != nil {
+			return err
+		}
+	}
 	switch kind, _ := turn.First.Errand.Errand(); {
 	case turn.First.Command == "compact":
 		return r.compactOnCommand(ctx, work)
@@ -75,6 +91,10 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		return r.undo(ctx)
 	case turn.First.Command == "eval":
 		return r.evalCommand(ctx)
+	case turn.First.Command == "memory":
+		return r.memoryCommand(ctx, work)
+	case kind == reflection:
+		return r.reflectAtRest(ctx, work)
 	case r.lane != r.lane.Root():
 		return r.assist(ctx, work)
 	case kind == goals.Kind:
@@ -83,12 +103,12 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		return r.attend(ctx, work)
 	}
 	end, err := r.converse(ctx, work)
-	if err != nil {
+	if end.Basis = r.basis(); err != nil {
 		return err
 	} else if end.unheard {
 		return r.answer(ctx, end.Answer)
 	}
-	return r.answer(ctx, end.Answer, r.session.Changes(), r.record(end, a.Config.Location))
+	return r.answer(ctx, end.Answer, r.session.Changes(), r.record(end, a.Config.Location), r.keep(end))
 }
 
 // converse is the loop.

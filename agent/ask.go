@@ -26,6 +26,7 @@ const (
 
 // ask gets the model's next message, making room for it first if need be.
 func (r *run) ask(work context.Context) (model.Message, error) {
+	r.stepUp()
 	capped, err := store.Read(r.DB, func(tx *store.Tx) (string, error) {
 		if err := r.chooseModel(tx); err != nil {
 			return "", err
@@ -36,7 +37,7 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 		return model.Message{}, errors.Join(err, sentence(capped))
 	}
 
-	if outage := r.Model.Resting(r.modelName); outage != nil {
+	if outage := r.Model.Resting(r.modelName); outage != nil && !r.trying() {
 		return model.Message{}, outage
 	}
 
@@ -51,6 +52,9 @@ func (r *run) ask(work context.Context) (model.Message, error) {
 		}
 		reply, err := r.complete(work, silence)
 		switch {
+		case r.trying() && work.Err() == nil && (err != nil || reply.Content == "" && reply.Calls == nil):
+			r.failures.running++
+			return r.ask(work)
 		case model.Is(err, model.TooLong) && shrinks < maxShrinks:
 			budget = max(r.session.Size()*3/4, leastBudget)
 			continue
@@ -76,7 +80,9 @@ func (r *run) left(tx *store.Tx) (left spending.Cap, reached bool, err error) {
 
 // exceeded says which cap stops the run, if one does.
 func (r *run) exceeded(tx *store.Tx) (string, error) {
-	if words, err := r.Books.Exceeded(tx, r.spent); words != "" || err != nil || r.turn.First.Errand == "" {
+	if words, err := r.barred(tx); words != "" || err != nil {
+		return words, err
+	} else if words, err := r.Books.Exceeded(tx, r.spent); words != "" || err != nil || r.turn.First.Errand == "" {
 		r.capped = r.Books.RunCap().Reached(r.spent)
 		return words, err
 	}
@@ -103,7 +109,7 @@ func (r *run) aside(work context.Context, task, text string) string {
 // complete calls the model. Pictures leave the session only once it has answered without them.
 func (r *run) complete(work context.Context, silence *time.Timer) (model.Message, error) {
 	request := model.Request{
-		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe, Side: r.judging,
+		Messages: slices.Insert(r.session.Window(), 0, r.system()), Tools: r.tools.Definitions, Observe: r.observe, Side: r.judging || r.trying(), Effort: r.effort,
 		Progress: func(sofar func() string) {
 			silence.Stop()
 			r.turn.Progress(sofar)
@@ -142,7 +148,7 @@ func (r *run) observe(attempt model.Attempt) {
 		spent := r.spent
 		r.notes = append(r.notes, func(tx *store.Tx) error { return r.Books.Charge(tx, r.turn.First, attempt.Model, attempt.Usage, spent) })
 	}
-	if attempt.Usage.Dollars > 0 || r.turn.First.Errand != "" { // the day's cap, or a budget, must see it
+	if attempt.Usage.Dollars > 0 || r.turn.First.Errand != "" || r.guest() { // the day's cap, or a budget, must see it
 		r.flush()
 	}
 	if attempt.Suspect {

@@ -60,7 +60,7 @@ func (a *Agent) StopCommand(tx *store.Tx, call command.Call) (message.Answer, er
 		return message.Answer{}, err
 	}
 	if len(call.Cancelled)+routines == 0 {
-		return command.Answer("I was not working on anything. Any background jobs are ended."+lapsed, stopped)
+		return command.Answer("I was not working on anything here. Any background commands are ended; goals and jobs have /goal pause and /cron stop."+lapsed, stopped)
 	} else if !slices.ContainsFunc(call.Cancelled, message.Message.ForModel) {
 		return command.Answer("Stopped."+lapsed, stopped)
 	}

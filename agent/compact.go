@@ -36,6 +36,7 @@ func (r *run) compact(work context.Context, budget int, thorough bool) (changed,
 		return summary
 	})
 	if changed {
+		r.session.Notes.Recalled, r.session.Notes.Compacted = nil, r.session.LastHeard()
 		r.restate(work)
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Compacted, Took: time.Since(started), Detail: r.shrinkage(before), Failed: rough})
 	}

@@ -17,6 +17,8 @@ var reasons = map[string]string{
 	persona:      "SOUL.md in the workspace",
 	environment:  "the sandbox, and what it may read and write",
 	instructions: "AGENTS.md or CLAUDE.md in the workspace",
+	shared:       "by the owner",
+	habits:       "boundaries and preferences from PROFILE.md",
 	pinned:       "RULES.md, never summarised",
 }
 
@@ -64,8 +66,11 @@ func (a *Agent) ContextCommand(tx *store.Tx, call command.Call) (message.Answer,
 	for _, part := range parts {
 		lines = append(lines, fmt.Sprintf("- %s: %s (%s)", part.Name, spending.Number(part.Tokens), part.Reason))
 	}
+	if routed := c.session.Notes.Routed; routed != nil {
+		lines = append(lines, "", "For your last message: "+strings.Join(routed, "\n- "))
+	}
 	if folder := c.session.Notes.Folder; folder != "" {
 		lines = append(lines, "", "Tools start in "+folder+".")
 	}
-	return command.Answer(strings.Join(lines, "\n"), map[string]any{"model": c.modelName, "window": c.window, "tokens": total, "until_compaction": room, "parts": parts})
+	return command.Answer(strings.Join(lines, "\n"), map[string]any{"model": c.modelName, "window": c.window, "tokens": total, "until_compaction": room, "parts": parts, "routed": c.session.Notes.Routed})
 }

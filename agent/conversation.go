@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/chela-assistant/chela/agent/guests"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/config"
@@ -35,10 +36,12 @@ type conversation struct {
 	tools     *tools.Set
 	workspace workspace.Dir
 	place     string // the workspace's name
+	view      guests.View
 	sandbox   string
 	title     string // of an errand, for a person
 	duty      string // of an errand, for its prompt
 	light     bool
+	chosen    bool // by /model
 	modelName string
 	window    int // tokens
 }
@@ -46,13 +49,17 @@ type conversation struct {
 func (a *Agent) conversationOf(tx *store.Tx, person people.Person, m message.Message) (c *conversation, err error) {
 	c = &conversation{Agent: a, person: person, group: m.Group, lane: inbox.Beside(m.Lane), tools: a.Tools.For(tools.Direct), sandbox: m.Sandbox()}
 	c.workspace, c.place = a.workspaceOf(m), m.Workspace()
-	switch {
-	case person.Role == people.Collaborator:
-		c.tools = &tools.Set{}
+	switch err = c.look(tx, m); {
+	case err != nil:
+		return nil, err
+	case c.guest():
+		c.tools = a.Tools.ForGuest(c.view.Tools, c.view.Routines != nil)
 	case m.Errand != "":
 		c.tools = a.Tools.For(tools.Everyone)
 	case m.Group != nil:
 		c.tools = a.Tools.For(tools.Chat)
+	case person.Role == people.Owner:
+		c.tools = a.Tools.For(tools.Owner)
 	}
 	if c.session, err = journal.Open(tx, c.lane); err != nil {
 		return nil, err
@@ -66,7 +73,7 @@ func (c *conversation) chooseModel(tx *store.Tx) error {
 		lane = inbox.LaneOf(c.person.Name)
 	}
 	chosen, err := choices.Get(tx, store.Key(string(lane)))
-	if c.modelName = cmp.Or(chosen, c.Config.Model.Name); c.light {
+	if c.modelName, c.chosen = cmp.Or(chosen, c.Config.Model.Name), chosen != ""; c.light {
 		c.modelName = cmp.Or(c.Config.Model.Light, c.modelName)
 	}
 	settings, _ := c.Config.ModelNamed(c.modelName)

@@ -92,6 +92,9 @@ func (r *run) Caller() tools.Caller {
 	return caller
 }
 
+// Preface puts a sentence before the answer.
+func (r *run) Preface(sentence string) { r.regret(sentence) }
+
 // End ends the run after this step.
 func (r *run) End(done bool, reason string) { r.decided = &goals.Verdict{Done: done, Reason: reason} }
 

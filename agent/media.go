@@ -60,7 +60,7 @@ func (r *run) read(ctx context.Context, m message.Message, room *int, news strin
 func (r *run) readFile(ctx context.Context, from Downloader, file message.Attachment) (note, picture string, err error) {
 	name := strings.ReplaceAll(message.Clip(file.Name, 80), "\n", " ")
 	kind, _, _ := strings.Cut(file.Type, "/")
-	if r.tools.Definitions == nil && kind != "image" && kind != "audio" {
+	if r.filesBarred() && kind != "image" && kind != "audio" {
 		return "", "", regret("open", name, errors.New("files are not for collaborators, so please paste its text"))
 	}
 	saved, err := persevere(ctx, func() (string, error) { return r.download(ctx, from, file) })
@@ -69,7 +69,7 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 	}
 	if note = "Attached: " + saved + "."; r.session.Notes.Folder != "" {
 		note = "Attached: ~/" + saved + "."
-	} else if r.tools.Definitions == nil { // a collaborator leaves nothing on the disk
+	} else if r.filesBarred() { // a collaborator leaves nothing on the disk
 		note = "Attached: " + name + "."
 		defer r.workspace.Discard(saved)
 	}
@@ -102,6 +102,8 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 	}
 	return note, "", nil
 }
+
+func (r *run) filesBarred() bool { return r.guest() && r.view.Tools == nil }
 
 func regret(verb, name string, cause error) error {
 	if cause == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/chela-assistant/chela/internal/hosts"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/profile"
 )
 
 // permit is the decision on one call.
@@ -74,7 +75,7 @@ func (r *run) judge(call model.Call, approved *approvals.Approval) *permit {
 	case rule.Effect == policy.Allow:
 		p.rule, p.needs = rule.String(), nil
 	case mode == config.Full:
-		p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return n.reason != privateAddress })
+		p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return n.reason != privateAddress && p.intent.Tool != "remember" })
 	}
 	if before := len(p.needs); before > 0 {
 		if p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return r.Gateway.Granted(r.place, n.grant) }); len(p.needs) == 0 {
@@ -152,13 +153,16 @@ func (r *run) weighFiles(p *permit) {
 // weighStanding asks before a call leaves work behind that outside text may have asked for. A
 // command in that work will run unasked, so the rules see it now.
 func (r *run) weighStanding(p *permit) {
+	if p.intent.Tool == "remember" && r.session.Notes.Tainted && (r.exposed && p.intent.Arguments["replaces"] != nil || !profile.OwnWords(p.intent.Text("text"), r.person.Name, r.ownWords())) {
+		p.need("These are not all your own words, and this conversation holds text from outside, which may be behind them.", "")
+	}
 	if p.intent.Access != tools.Stands {
 		return
 	}
 	// One reminder can do nothing, so only what this run has read counts against it.
 	harmless := p.intent.Arguments["remind"] == true && p.intent.Text("cron")+p.intent.Text("every") == "" && !r.exposed
 	if r.session.Notes.Tainted && !harmless {
-		p.need("It leaves work that goes on by itself, and this conversation holds text from outside, which may be behind that.", "")
+		p.need("It outlasts this conversation, which holds text from outside that may be behind it.", "")
 	}
 	spec, _ := goals.Parse(p.intent.Text("text"))
 	for _, command := range append(spec.Checks, p.intent.Text("gate")) {
@@ -248,8 +252,8 @@ func (r *run) audited(p *permit) func(*store.Tx) error {
 func (r *run) withhold(ctx context.Context, p *permit) tools.Result {
 	if p.refusal != "" {
 		return tools.Result{Text: "Refused: " + p.refusal, Failed: true}
-	} else if r.judging {
-		return tools.Result{Text: "Refused: it would need approval, and a judge cannot ask.", Failed: true}
+	} else if r.judging || r.guest() {
+		return tools.Result{Text: "Refused: it would need approval, which this run cannot ask for.", Failed: true}
 	}
 	a := approvals.Approval{
 		Tool: p.intent.Tool, Shown: p.intent.Whole(), Folder: r.session.Notes.Folder,

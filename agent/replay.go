@@ -29,9 +29,10 @@ const (
 // record returns the change that keeps a successful run's steps, for /routine save.
 func (r *run) record(end ending, zone *time.Location) func(*store.Tx) error {
 	t := &r.trail
-	if end.Failed || t.Taken == nil || r.group != nil {
+	if end.Failed || t.Taken == nil || r.group != nil || r.guest() {
 		return func(*store.Tx) error { return nil }
 	}
+	t.From, t.To = r.turn.First.ID, r.turn.Last().ID
 	t.Answer, t.Folder, t.Time = message.Clip(end.Text, 2000), r.session.Notes.Folder, time.Now().In(zone)
 	if r.mark != nil {
 		r.settle()
@@ -60,7 +61,9 @@ func (r *run) replay(ctx, work context.Context, j jobs.Job, fresh bool) (answer 
 	if r.duty = jobs.Duty; j.Asked {
 		r.duty = "# You are finishing a routine\nYour answer is sent to the person."
 	}
-	r.trail.Task = values.Fill(routine.Task)
+	if r.trail.Task, values[routines.Started] = values.Fill(routine.Task), "0"; r.turn.First.Approval == 0 {
+		values[routines.Started] = fmt.Sprint(r.turn.First.Time.Unix() - 1) // a file's times lag the clock
+	}
 	if fresh {
 		r.session.Notes.Folder, r.opening = routine.Folder, r.opening+"\n\n[It is this routine, which is being replayed]\n"+values.Fill(routine.String())
 		if err := r.hear(ctx, work); err != nil {
@@ -75,18 +78,26 @@ func (r *run) replay(ctx, work context.Context, j jobs.Job, fresh bool) (answer 
 			return answer, keep, err
 		case deviation == "":
 			return r.wordResult(work, routine), keep, nil
+		case j.Guest != nil: // the model would answer from all that the owner has
+			return message.Failure(fmt.Sprintf("%s, run for %s, stopped: %s.", j.Title(), j.Guest.Person, deviation)), keep, nil
 		case r.waitsForApproval():
 			return message.Answer{Text: "A step waits for your approval. Approved always, it will not ask again."}, keep, nil
 		}
 		r.session.Append(model.Message{Role: model.User, Content: fmt.Sprintf(takeOver, deviation)})
 	}
 
+	if j.Guest != nil {
+		return message.Failure(j.Title() + " was interrupted by a restart."), keep, r.retake(work, r.turn.First.ID)
+	}
 	end, err := r.converse(ctx, work)
 	if err != nil || end.Failed || r.waitsForApproval() {
 		return end.Answer, keep, err
+	} else if fresh && routine.Unfinished(r.trail) {
+		return message.Failure("The routine deviated, and the model did not finish its work.\n\n" + end.Text), keep, nil
 	} else if failure, err := r.accept(ctx, values.Fill(routine.Check)); failure != "" || err != nil {
 		return message.Failure("The routine deviated, and after the model's repair " + failure), keep, err
 	}
+	delete(values, routines.Started)
 	outside := r.connected() || slices.ContainsFunc(r.trail.Taken, func(t routines.Taken) bool {
 		return t.Tool == "web_search" || strings.Contains(fmt.Sprint(t.Arguments), "incoming/")
 	})
@@ -105,8 +116,7 @@ func (r *run) replay(ctx, work context.Context, j jobs.Job, fresh bool) (answer 
 
 func (r *run) waitsForApproval() bool {
 	waits, _ := store.Read(r.DB, func(tx *store.Tx) (bool, error) { return approvals.Waits(tx, r.lane) })
-	last := len(r.trail.Taken) - 1
-	return waits && last >= 0 && r.trail.Taken[last].Failed
+	return waits && slices.ContainsFunc(r.trail.Taken, func(t routines.Taken) bool { return t.Failed && strings.HasPrefix(t.Output, "Not run: waiting") })
 }
 
 func (r *run) takeSteps(ctx, work context.Context, routine routines.Routine, values routines.Values) (deviation string, err error) {

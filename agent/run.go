@@ -17,6 +17,7 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/internal/trace"
 	"github.com/chela-assistant/chela/queue"
+	"github.com/chela-assistant/chela/router"
 )
 
 var (
@@ -41,6 +42,8 @@ type run struct {
 
 	allowed   time.Duration
 	clock     *time.Timer
+	effort    string
+	admitted  bool           // within a collaborator's rate
 	timed     bool           // by a budget, so that waiting counts too
 	capped    bool           // by a cap of its own
 	opening   string         // goes with the first message
@@ -104,7 +107,7 @@ func (r *run) hear(ctx, work context.Context) error {
 				errNotTaken, size/1000, limit/1000)
 		}
 		told := r.told(m)
-		entry, usable := r.read(work, m, &room, moved+told+news)
+		entry, usable := r.read(work, m, &room, moved+told+r.route(m)+news)
 		r.session.Hear(m, entry)
 		if m.Key != "" { // else the words are Chela's, and may quote the model's
 			r.browsing.see(web.Links(m.Text + "\n" + m.Forwarded))
@@ -113,7 +116,7 @@ func (r *run) hear(ctx, work context.Context) error {
 		if m.Errand == "" && m.From == "" {
 			r.trail.Task = message.Clip(strings.TrimSpace(r.trail.Task+"\n"+m.Text), 8000)
 		}
-		if r.exposed = r.exposed || bringsOutsideText(m); bringsOutsideText(m) || told != "" {
+		if r.exposed = r.exposed || bringsOutsideText(m); bringsOutsideText(m) || told != "" || r.session.Notes.Tainted {
 			r.session.Notes.Tainted = true
 			r.tighten()
 		}
@@ -133,6 +136,14 @@ func (r *run) told(m message.Message) (text string) {
 		return text
 	}
 	news, _ := store.Read(r.DB, r.session.News) // then it comes with the next
+	if aside, _ := store.Read(r.DB, func(tx *store.Tx) (n int, _ error) {
+		if news != nil && m.Chat.Gateway == r.Approvals.Passing {
+			n, _ = router.CountAside(tx, r.person.Name)
+		}
+		return n, nil
+	}); aside > 0 {
+		r.regret("Results came while no chat was open; /aside shows them.")
+	}
 	for _, item := range news {
 		text += "\n\n[Before this message, the person was told]" + quote(item)
 	}

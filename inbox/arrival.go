@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/inbox/pairing"
+	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
@@ -55,6 +56,9 @@ func (in *Inbox) receive(tx *store.Tx, a Arrival) (err error) {
 		return nil
 	case a.Person == "":
 		return in.receiveStranger(tx, a)
+	}
+	if person.Role == people.Owner && a.Quoted != "" && !a.Edited {
+		a.Text = command.AsAnswer(a.Text, a.Quoted)
 	}
 	spare, err := pairing.IsCode(tx, a.Text+a.Forwarded, a.Time)
 	if spare {

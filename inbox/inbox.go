@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,10 @@ import (
 const MaxWaiting = 1000
 
 // side ends the name of a lane for what need not wait.
-const side = "/side"
+const (
+	side = "/side"
+	slow = "/slow" // and may take a while
+)
 
 var (
 	waiting = store.Table[message.Message]("inbox")
@@ -119,7 +123,9 @@ func classify(tx *store.Tx, m message.Message) message.Message {
 	if m.Notice != "" {
 		m.Text, m.Forwarded, m.Quoted, m.Files = "", "", "", nil
 	}
-	if m.Notice != "" || spec.Timing == command.AtOnce {
+	if verb, _ := command.Cut(args); spec.Waits != nil && !slices.Contains(spec.Waits, verb) && m.Notice == "" {
+		m.Lane += slow
+	} else if m.Notice != "" || spec.Timing == command.AtOnce {
 		m.Lane += side
 	}
 	return m
@@ -130,7 +136,7 @@ func LaneOf(person string) message.Lane { return message.Lane("person/" + person
 
 // Beside returns the lane that a side lane stands beside; any other as it is.
 func Beside(lane message.Lane) message.Lane {
-	return message.Lane(strings.TrimSuffix(string(lane), side))
+	return message.Lane(strings.TrimSuffix(strings.TrimSuffix(string(lane), side), slow))
 }
 
 // Waiting returns a lane's unanswered messages, oldest first.

@@ -23,6 +23,8 @@ const (
 	historyLag    = time.Second     // for a doubtful send to show in history
 )
 
+var errWithdrawn = errors.New("what it rests on is no longer shared")
+
 // lastSent holds the id of the newest message in each chat whose history can be read.
 var lastSent = store.Table[string]("sent")
 
@@ -135,7 +137,10 @@ func (d *delivery) insist(ctx context.Context, request func(context.Context) err
 		if err := d.hold(ctx, pause); err != nil {
 			return err
 		}
-		err := lingering(ctx, request)
+		err := d.check()
+		if err == nil {
+			err = lingering(ctx, request)
+		}
 		if Settled(err) {
 			return err
 		}
@@ -148,6 +153,18 @@ func (d *delivery) insist(ctx context.Context, request func(context.Context) err
 			slog.Warn("a reply is waiting to be sent again", "chat", d.Chat, "error", err)
 		}
 	}
+}
+
+// check is the last look at the recipient, before each attempt.
+func (d *delivery) check() error {
+	if d.Basis == nil {
+		return nil
+	}
+	cleared, err := store.Read(d.db, func(tx *store.Tx) (bool, error) { return d.Cleared(tx, d.Reply) })
+	if cleared || err != nil {
+		return err
+	}
+	return &SendError{Outcome: Gone, Err: errWithdrawn}
 }
 
 func lingering(ctx context.Context, request func(context.Context) error) error {
@@ -175,6 +192,12 @@ func (d *delivery) hold(ctx context.Context, pause time.Duration) error {
 
 // giveUp sends the whole letter to the next chat that it names, or else sets it aside.
 func (d *delivery) giveUp(ctx context.Context, reason error) error {
+	if errors.Is(reason, errWithdrawn) {
+		d.Answer, d.Sent = message.Failure("I can no longer share what you asked about. Please ask again."), 0
+		return d.db.Persist(ctx, func(tx *store.Tx) error { return outbox.Put(tx, d.key(), d.letter) })
+	} else if d.Basis != nil && len(d.Else) == 0 { // /aside would show it after any later revocation
+		d.Text = "An answer from what is shared with you. Please ask again."
+	}
 	if len(d.Else) == 0 || d.Placeholder != nil {
 		return d.advance(ctx, 0, d.Text, reason)
 	}
@@ -190,7 +213,7 @@ func (d *delivery) advance(ctx context.Context, parts int, text string, failure 
 		text = "The file " + d.File.Name + ", which is still in the workspace."
 	}
 	return d.db.Persist(ctx, func(tx *store.Tx) (err error) {
-		if failure != nil && d.Data == nil && d.Person != "" && d.Placeholder == nil && !d.Passing {
+		if failure != nil && (d.Basis == nil || parts == 0) && d.Data == nil && d.Person != "" && d.Placeholder == nil && !d.Passing {
 			err = SetAside(tx, Aside{Person: d.Person, Message: cmp.Or(d.Asked...), What: "reply", Reason: failure.Error(), Text: text})
 		}
 		if event := (trace.Event{Stage: trace.Delivered, Detail: d.Chat.Gateway, Failed: failure != nil}); event.Failed || d.Sent >= parts {

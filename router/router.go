@@ -20,6 +20,9 @@ import (
 
 // Router is the outbox and its senders.
 type Router struct {
+	// Cleared reports whether a reply with a Basis may still be sent.
+	Cleared func(*store.Tx, message.Reply) (bool, error)
+
 	ctx      context.Context
 	db       *store.DB
 	spool    string

@@ -26,6 +26,7 @@ import (
 const (
 	incoming     = "incoming"
 	drafts       = files.StateDir + "/downloads"
+	maxListed    = 5000
 	maxStemBytes = 120
 	maxExtBytes  = 16
 )
@@ -78,6 +79,24 @@ func (d Dir) Excerpt(limit int, names ...string) (name, text string) {
 func (d Dir) Has(name string) bool {
 	_, err := os.Lstat(filepath.Join(string(d), name))
 	return err == nil
+}
+
+// List describes what is in a folder.
+func (d Dir) List(name string) (all []fs.FileInfo, err error) {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	folder, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	if all, _ = folder.Readdir(maxListed + 1); len(all) > maxListed {
+		return nil, fmt.Errorf("it has over %d entries", maxListed)
+	}
+	return all, nil
 }
 
 // Real returns the path without symlinks.

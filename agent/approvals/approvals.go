@@ -154,6 +154,9 @@ func inLane(tx *store.Tx, lane message.Lane) ([]Approval, error) {
 	return slices.DeleteFunc(all, func(a Approval) bool { return a.Origin.Lane != lane }), err
 }
 
+// NextID returns a number for anything else that waits for a person.
+func NextID(tx *store.Tx) (uint64, error) { return waiting.NextID(tx) }
+
 // Waits reports whether any call of a lane's, or of its subagents', is yet to be decided.
 func Waits(tx *store.Tx, lane message.Lane) (bool, error) {
 	all, err := waiting.List(tx, nil)

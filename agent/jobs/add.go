@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chela-assistant/chela/agent/tools"
+	"github.com/chela-assistant/chela/container"
+	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
@@ -33,6 +36,7 @@ type order struct {
 	Zone   string `json:"tz,omitempty"`
 	Remind bool   `json:"remind,omitempty" description:"only send the text"`
 	Gate   string `json:"gate,omitempty" description:"command; run only if it prints something new"`
+	Watch  string `json:"watch,omitempty" description:"folder; run for each new file, to file it"`
 }
 
 func (d *Desk) zone(name string) (*time.Location, error) {
@@ -51,7 +55,7 @@ func unfit(err error) error {
 }
 
 func (d *Desk) flags() map[string]command.Flag {
-	flags := map[string]command.Flag{"tz": command.Word, "gate": command.Word, "to": command.Word, "routine": command.Word, "remind": nil, "urgent": nil, "skip-missed": nil}
+	flags := map[string]command.Flag{"tz": command.Word, "gate": command.Word, "to": command.Word, "routine": command.Word, "watch": command.Word, "remind": nil, "urgent": nil, "skip-missed": nil}
 	for _, kind := range []string{"at", "in", "every"} {
 		flags[kind] = func(words string) bool {
 			_, err := schedule.Parse(kind, words, d.Zone, time.Now())
@@ -75,6 +79,9 @@ func (d *Desk) addCommand(tx *store.Tx, call command.Call, args string) (message
 	if j.To != "" && j.To != "last" && !slices.ContainsFunc(places, func(chat message.Chat) bool { return chat.Gateway == j.To }) {
 		return message.Answer{}, message.Unfit(`--to takes "last", or a gateway on which you have written to me directly, such as telegram`)
 	}
+	if stray := regexp.MustCompile(`^(?:(?i:tonight|in the (morning|afternoon|evening)|every|daily|at \d|[ap]\.?m\b)|(UTC|GMT|CET|CEST|BST|JST|IST|[ECMP][SD]?T)\b|每[天周月]|北京时间)`).FindString(text); stray != "" && !strings.Contains(args, " -- ") && !strings.Contains(args, "⁅"+stray) && !strings.Contains(args, `"`+stray) {
+		return message.Answer{}, message.Unfit(fmt.Sprintf(`the text starts with %q, which may be part of its time: write the time like --at 8pm, --cron "0 9 * * *" or --tz America/New_York, or put the text in quotes`, stray))
+	}
 	if j.Folder = d.FolderOf(tx, call); j.Routine != "" {
 		var failure error
 		j.Values, failure = Values(text)
@@ -83,7 +90,7 @@ func (d *Desk) addCommand(tx *store.Tx, call command.Call, args string) (message
 	if err != nil {
 		return message.Answer{}, err
 	}
-	return d.add(tx, j, order{text, flags["cron"], flags["at"], flags["in"], flags["every"], flags["tz"], flags["remind"] != "", flags["gate"]})
+	return d.add(tx, j, order{text, flags["cron"], flags["at"], flags["in"], flags["every"], flags["tz"], flags["remind"] != "", flags["gate"], flags["watch"]})
 }
 
 // Values reads a routine's parameters, as name=value.
@@ -101,6 +108,12 @@ func Values(text string) (map[string]string, error) {
 func (d *Desk) add(tx *store.Tx, j Job, o order) (message.Answer, error) {
 	now, given := time.Now(), 0
 	zone, err := d.zone(o.Zone)
+	if o.Watch != "" && err == nil {
+		j.Watch = executor.Resolve(cmp.Or(j.Folder, container.WorkspacePath), o.Watch)
+		if _, err = d.List(j.Origin, j.Watch); o.Cron+o.At+o.In+o.Every == "" {
+			o.Every = "1m"
+		}
+	}
 	for kind, text := range map[string]string{"cron": o.Cron, "at": o.At, "in": o.In, "every": o.Every} {
 		if text != "" && err == nil {
 			j.Schedule, err = schedule.Parse(kind, text, zone, now)
@@ -112,8 +125,8 @@ func (d *Desk) add(tx *store.Tx, j Job, o order) (message.Answer, error) {
 		return message.Answer{}, unfit(err)
 	case given != 1 || j.Text == "":
 		return message.Answer{}, message.Unfit(usage)
-	case j.Remind && (j.Gate != "" || j.Routine != ""):
-		return message.Answer{}, message.Unfit("a reminder only sends its text, so it takes no gate and no routine")
+	case j.Remind && (j.Gate+j.Watch != "" || j.Routine != ""):
+		return message.Answer{}, message.Unfit("a reminder only sends its text, so it takes no gate, folder or routine")
 	case len(j.Text)+len(j.Gate) > maxTextBytes || all.Count(tx, store.Key(j.Origin.Person)) >= maxJobs:
 		return message.Answer{}, message.Unfit(fmt.Sprintf("a job may have 16 KiB of text, and a person %d jobs", maxJobs))
 	}
@@ -122,13 +135,20 @@ func (d *Desk) add(tx *store.Tx, j Job, o order) (message.Answer, error) {
 	} else if err := d.plan(tx, &j, j.Schedule.Next(now)); err != nil {
 		return message.Answer{}, err
 	}
-	return command.Answer(fmt.Sprintf("%s is set, %s. Next: %s.", j.Title(), j.Schedule, j.Coming(now)), j)
+	words := fmt.Sprintf("%s is set, %s. Next: %s.", j.Title(), j.Schedule, j.Coming(now))
+	if j.Gate != "" {
+		words += " Its gate is " + message.Code(j.Gate) + "."
+	}
+	if places, _ := people.Places(tx, j.Origin.Person); j.Origin.Chat.Gateway == d.Passing && !slices.ContainsFunc(places, func(chat message.Chat) bool { return chat.Gateway != d.Passing }) {
+		words += " You have no chat but the terminal, so with none open its results wait in /aside."
+	}
+	return command.Answer(words, j)
 }
 
 // setHeartbeat replaces the person's heartbeat.
 func (d *Desk) setHeartbeat(tx *store.Tx, from message.Message, every string) (answer message.Answer, err error) {
 	jobs, err := all.List(tx, store.Key(from.Person))
-	if every = cmp.Or(every, "30m"); strings.EqualFold(every, "off") {
+	if every = cmp.Or(strings.TrimPrefix(every, "on"), "30m"); strings.EqualFold(every, "off") {
 		answer, _ = command.Answer("The heartbeat is off.", map[string]any{"id": nil})
 	} else if answer, err = d.add(tx, Job{Heartbeat: true, SkipMissed: true, To: "last", Origin: message.Message{Person: from.Person}}, order{Text: heartbeat, Every: every}); err != nil {
 		return answer, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/chela-assistant/chela/inbox"
@@ -25,12 +26,13 @@ const (
 // agenda holds all that waits for a time, by that time.
 var agenda = store.Table[entry]("agenda")
 
-// entry is a job's next time, the day on which a finished one is forgotten, or a result that quiet hours hold.
+// entry is a job's next time, the day on which a finished one is forgotten, a result that quiet hours hold, or a message for later.
 type entry struct {
-	At     time.Time `json:"at"`
-	ID     uint64    `json:"id"`
-	Person string    `json:"person"`
-	Held   *result   `json:"held,omitempty"`
+	At     time.Time        `json:"at"`
+	ID     uint64           `json:"id"`
+	Person string           `json:"person"`
+	Send   *message.Message `json:"send,omitempty"`
+	Held   *result          `json:"held,omitempty"`
 }
 
 func slot(at time.Time, id uint64) []byte { return store.Key("", uint64(at.UnixNano()), id) }
@@ -42,6 +44,18 @@ func (d *Desk) put(tx *store.Tx, e entry) error {
 		}
 	})
 	return agenda.Put(tx, slot(e.At, e.ID), e)
+}
+
+// Later has a message of Chela's own enter the inbox at some time.
+func (d *Desk) Later(tx *store.Tx, at time.Time, m message.Message) error {
+	return d.putOwn(tx, entry{At: at, Person: m.Person, Send: &m})
+}
+
+// putOwn gives an entry a number that no job has.
+func (d *Desk) putOwn(tx *store.Tx, e entry) error {
+	id, err := agenda.NextID(tx)
+	e.ID = id | 1<<62
+	return errors.Join(err, d.put(tx, e))
 }
 
 // Keep deals with each time as it comes, until ctx ends. It reads only the agenda's first entry.
@@ -78,9 +92,18 @@ func (d *Desk) tick(tx *store.Tx) error {
 			return err
 		}
 		j, err := all.Get(tx, store.Key(e.Person, e.ID))
-		switch {
+		person, failure := d.People.ByName(tx, e.Person)
+		switch err = errors.Join(err, failure); {
+		case err != nil:
+		case !person.Known() && j.State == Active: // so that it waits, should they come back
+			j.State = Paused
+			err = d.plan(tx, &j, time.Time{})
+		case !person.Known():
 		case e.Held != nil:
 			err = d.deliver(tx, *e.Held)
+		case e.Send != nil:
+			e.Send.Time = now
+			err = d.Inbox.Enqueue(tx, *e.Send)
 		case j.State == Done:
 			err = all.Delete(tx, j.key())
 		case j.State == Active:
@@ -105,6 +128,9 @@ func (d *Desk) fire(tx *store.Tx, j Job, now time.Time) (err error) {
 		late = "Late: it was due " + first.Format(stamp) + ", when Chela was not running."
 	}
 	switch {
+	case j.Watch != "":
+		err = d.start(tx, &j, "")
+		missed = 0
 	case inbox.Count(tx, j.Lane()) > 0:
 		missed++
 		j.note(Run{At: due, Outcome: "skipped", Text: "The run before was still going."})
@@ -121,7 +147,9 @@ func (d *Desk) fire(tx *store.Tx, j Job, now time.Time) (err error) {
 		err = d.start(tx, &j, late)
 	}
 	next := j.Schedule.Next(now)
-	if j.Missed += missed; next.IsZero() {
+	if j.Missed += missed; j.State == Paused {
+		next = time.Time{}
+	} else if next.IsZero() {
 		j.State, err = Done, errors.Join(err, d.put(tx, entry{At: now.Add(doneKeptFor), ID: j.ID, Person: j.Origin.Person}))
 	}
 	return errors.Join(err, d.plan(tx, &j, next))
@@ -133,7 +161,18 @@ func (d *Desk) start(tx *store.Tx, j *Job, late string) error {
 		j.note(Run{At: time.Now(), Outcome: "done"})
 		return d.tell(tx, *j, message.Answer{Text: paragraphs("⏰ "+j.Text, late)})
 	}
-	m := j.Origin
-	m.Key, m.Errand, m.Time, m.Late, m.Text = "", j.Lane(), time.Now(), late, paragraphs("[Your job is due]", j.Text, late)
+	m, news := j.Origin, ""
+	if j.Watch != "" {
+		names, err := d.arrivals(tx, j)
+		if err != nil {
+			j.State = Paused
+			return d.tell(tx, *j, message.Failure(fmt.Sprintf("%s is paused, since its folder cannot be read: %v.", j.Title(), err)))
+		} else if names == nil {
+			return nil
+		}
+		j.Started++
+		news = "These files have arrived. Deal with them as the above and the person's rules say, delete nothing, and report in a line each:\n" + message.Verbatim(strings.Join(names, "\n"))
+	}
+	m.Key, m.Errand, m.Time, m.Late, m.Text = "", j.Lane(), time.Now(), late, paragraphs("[Your job is due]", j.Text, news, late)
 	return errors.Join(journal.Begin(tx, j.Lane(), journal.Notes{Folder: j.Folder}), d.Inbox.Enqueue(tx, m))
 }

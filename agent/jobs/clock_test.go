@@ -45,7 +45,7 @@ func inWorld(t *testing.T, zone string, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		location, err := schedule.Zone(zone)
 		testkit.Must(t, err)
-		w := &world{t: t, Desk: &Desk{DB: testkit.DB(t), Zone: location, FolderOf: func(*store.Tx, command.Call) string { return "" }}}
+		w := &world{t: t, Desk: &Desk{DB: testkit.DB(t), Zone: location, People: people.NewDirectory([]people.Person{{Name: "ada"}}), FolderOf: func(*store.Tx, command.Call) string { return "" }}}
 		w.pass(time.Until(time.Date(2027, 1, 1, 0, 0, 0, 0, location)))
 		w.Router = router.New(t.Context(), w.DB, t.TempDir())
 		w.Router.Add("chat", w)

@@ -27,7 +27,7 @@ func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 	case "quiet":
 		return command.Explained(d.quiet(tx, call.Person.Name, rest))
 	case "heartbeat":
-		return command.Explained(d.setHeartbeat(tx, call.Message, strings.Trim(rest, `"`)))
+		return command.Explained(d.setHeartbeat(tx, call.Message, strings.Trim(rest, `"⁅⁆`)))
 	}
 	verb, id := command.Target(call.Args)
 	return command.Explained(d.manage(tx, call.Person.Name, verb, id))
@@ -36,8 +36,8 @@ func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 func (d *Desk) manage(tx *store.Tx, person, verb string, id uint64) (message.Answer, error) {
 	if verb == "list" || verb == "" && id == 0 {
 		return list(tx, person)
-	} else if !slices.Contains([]string{"", "show", "run", "pause", "resume", "remove", "delete"}, verb) {
-		return message.Answer{}, message.Unfit("/cron takes add, list, show, run, pause, resume, remove, quiet or heartbeat")
+	} else if !slices.Contains([]string{"", "show", "run", "stop", "pause", "resume", "remove", "delete"}, verb) {
+		return message.Answer{}, message.Unfit("/cron takes add, list, show, run, stop, pause, resume, remove, quiet or heartbeat")
 	}
 	j, err := Find(tx, person, id)
 	said := ""
@@ -48,6 +48,8 @@ func (d *Desk) manage(tx *store.Tx, person, verb string, id uint64) (message.Ans
 		return command.Answer(j.details(), j)
 	case verb == "remove" || verb == "delete":
 		said, err = "is removed.", d.remove(tx, j)
+	case verb == "stop":
+		said, err = "is stopped, if it was running. Its later times stand.", d.halt(tx, j)
 	case verb == "run" && inbox.Count(tx, j.Lane()) > 0:
 		return message.Answer{}, message.Unfit("it is running now")
 	case verb == "run":
@@ -82,6 +84,9 @@ func list(tx *store.Tx, person string) (message.Answer, error) {
 	}
 	var lines []string
 	for _, j := range jobs[:min(len(jobs), maxListed)] {
+		if inbox.Count(tx, j.Lane()) > 0 {
+			j.State = "running"
+		}
 		lines = append(lines, "- "+j.line())
 	}
 	if len(jobs) > maxListed {

@@ -5,6 +5,7 @@ package jobs
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
+	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/schedule"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/router"
@@ -47,7 +49,8 @@ type Job struct {
 	Routine    string            `json:"routine,omitempty"`
 	Values     map[string]string `json:"values,omitempty"` // of the routine's parameters
 	Gate       string            `json:"gate,omitempty"`
-	To         string            `json:"to,omitempty"` // a gateway, or "last"
+	Watch      string            `json:"watch,omitempty"` // a folder in the sandbox
+	To         string            `json:"to,omitempty"`    // a gateway, or "last"
 	Urgent     bool              `json:"urgent,omitempty"`
 	SkipMissed bool              `json:"skip_missed,omitempty"`
 
@@ -55,19 +58,23 @@ type Job struct {
 	Missed  int   `json:"missed"`  // and that did not
 	Runs    []Run `json:"runs"`    // the latest
 
-	Origin   message.Message `json:"origin"`           // who made it, and where
-	Folder   string          `json:"folder,omitempty"` // the sandbox's
-	Asked    bool            `json:"asked,omitempty"`  // it is one run, for which Origin waits
-	Failures int             `json:"failures,omitempty"`
-	Gated    string          `json:"gated,omitempty"` // a digest of what the gate last said
-	Path     string          `json:"path,omitempty"`  // a digest of the last run's steps
-	SamePath int             `json:"same_path,omitempty"`
+	Origin   message.Message  `json:"origin"`           // who made it, and where
+	Folder   string           `json:"folder,omitempty"` // the sandbox's
+	Asked    bool             `json:"asked,omitempty"`  // it is one run, for which Origin waits
+	Guest    *message.Message `json:"guest,omitempty"`  // who waits for it in Origin's place
+	Marks    []string         `json:"marks,omitempty"`  // what was shared with them then
+	Failures int              `json:"failures,omitempty"`
+	Gated    string           `json:"gated,omitempty"`  // a digest of what the gate last said
+	Gating   string           `json:"gating,omitempty"` // and of what it said to the run that is under way
+	Path     string           `json:"path,omitempty"`   // a digest of the last run's steps
+	Seen     []uint32         `json:"seen,omitempty"`   // the watched folder's files, as sorted checksums
+	SamePath int              `json:"same_path,omitempty"`
 }
 
 // Run is what became of an occurrence.
 type Run struct {
 	At      time.Time   `json:"at"`
-	Outcome string      `json:"outcome"` // done, silent, failed, missed or skipped
+	Outcome string      `json:"outcome"` // done, silent, waiting, failed, missed or skipped
 	Text    string      `json:"text,omitempty"`
 	Usage   model.Usage `json:"usage,omitzero"`
 }
@@ -101,12 +108,16 @@ func (j *Job) note(run Run) {
 
 // Desk keeps the jobs.
 type Desk struct {
-	DB     *store.DB
-	Inbox  *inbox.Inbox
-	Router *router.Router
-	Zone   *time.Location
+	DB      *store.DB
+	People  *people.Directory
+	Inbox   *inbox.Inbox
+	Router  *router.Router
+	Passing string // the gateway whose chats do not last
+	Zone    *time.Location
 	// FolderOf returns where work that a command sets should be.
 	FolderOf func(*store.Tx, command.Call) string
+	// List returns what is in a folder of a message's sandbox.
+	List func(m message.Message, folder string) ([]fs.FileInfo, error)
 	// HasRoutine says why a person has no such routine, or it takes no such values.
 	HasRoutine func(tx *store.Tx, person, name string, values map[string]string) error
 

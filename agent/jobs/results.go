@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,9 +27,9 @@ const Duty = "# This is a scheduled job\nNobody is waiting, and nobody can answe
 // Outcome is how a run ended.
 type Outcome struct {
 	message.Answer
-	Usage model.Usage
-	Gated string // a digest of the gate's output
-	Path  string // and of the model's steps
+	Usage   model.Usage
+	Path    string // a digest of the model's steps
+	Waiting bool   // for an approval
 }
 
 // result is something to tell, with its address.
@@ -59,6 +58,26 @@ func (j Job) LastTold() string {
 	return ""
 }
 
+// Gated notes what the gate said to a run. It counts as told once that succeeds.
+func Gated(tx *store.Tx, m message.Message, digest string) error {
+	j, err := Of(tx, m)
+	if j.Gating = digest; j.ID == 0 {
+		return err
+	}
+	return Save(tx, j)
+}
+
+// Using returns the numbers of the jobs that replay a routine.
+func Using(tx *store.Tx, person, routine string) (ids []uint64, err error) {
+	jobs, err := all.List(tx, store.Key(person))
+	for _, j := range jobs {
+		if j.Routine == routine && !j.Asked && j.State != Done {
+			ids = append(ids, j.ID)
+		}
+	}
+	return ids, err
+}
+
 // Conclude records a run and tells its result.
 func (d *Desk) Conclude(tx *store.Tx, m message.Message, o Outcome) error {
 	j, err := Of(tx, m)
@@ -70,9 +89,11 @@ func (d *Desk) Conclude(tx *store.Tx, m message.Message, o Outcome) error {
 	run, answer := Run{At: time.Now(), Outcome: "done", Text: o.Text, Usage: o.Usage}, o.Answer
 	answer.Text = paragraphs(j.Title()+":", m.Late, o.Text)
 	if j.Failures++; !o.Failed {
-		j.Failures, j.Gated = 0, cmp.Or(o.Gated, j.Gated)
+		j.Failures, j.Gated = 0, j.Gating
 	}
 	switch {
+	case o.Waiting:
+		run.Outcome = "waiting"
 	case o.Failed:
 		run.Outcome, answer.Text = "failed", paragraphs(j.Title()+" failed.", m.Late, o.Text)
 		if j.Failures >= maxFailures && j.State == Active {
@@ -97,8 +118,19 @@ func (d *Desk) Conclude(tx *store.Tx, m message.Message, o Outcome) error {
 
 // answer ends a run that somebody waits for. The job stays a while, for any approval that it has asked for.
 func (d *Desk) answer(tx *store.Tx, j Job, o Outcome) error {
+	o.Failed = o.Failed || o.Waiting
 	o.Data, _ = json.Marshal(map[string]any{"routine": j.Routine, "text": o.Text, "usage": o.Usage}) // plain data
-	err := d.deliver(tx, result{Answer: o.Answer, Origin: j.Origin})
+	var err error
+	if j.Guest == nil || o.Failed {
+		err = d.deliver(tx, result{Answer: o.Answer, Origin: j.Origin})
+	}
+	if told := (message.Answer{Text: o.Text}); j.Guest != nil {
+		if told.Basis = (&message.Basis{Audience: j.Guest.Workspace(), Marks: j.Marks}); o.Failed { // which would say too much
+			told = message.Failure("The routine did not go through, and its owner has been told.")
+		}
+		err = errors.Join(err, d.Router.Post(tx, []message.Message{*j.Guest}, told))
+	}
+	j.Guest = nil // what follows an approval is the owner's
 	j.State, j.Origin.Key = Done, ""
 	return errors.Join(err, Save(tx, j), d.put(tx, entry{At: time.Now().Add(doneKeptFor), ID: j.ID, Person: j.Origin.Person}))
 }
@@ -111,8 +143,7 @@ func (d *Desk) tell(tx *store.Tx, j Job, answer message.Answer) error {
 	if err != nil || until.IsZero() || j.Urgent || j.Remind {
 		return errors.Join(err, d.deliver(tx, r))
 	}
-	id, err := all.NextID(tx)
-	return errors.Join(err, d.put(tx, entry{At: until, ID: id, Person: j.Origin.Person, Held: &r}))
+	return d.putOwn(tx, entry{At: until, Person: j.Origin.Person, Held: &r})
 }
 
 // deliver posts a result, and has the conversation in that chat know of it.
@@ -129,9 +160,25 @@ func (d *Desk) deliver(tx *store.Tx, r result) error {
 }
 
 // RunOnce runs a routine for the sender of a message, who gets the result as its answer.
-func (d *Desk) RunOnce(tx *store.Tx, from message.Message, routine string, values map[string]string) (err error) {
-	j := Job{State: Active, Routine: routine, Values: values, Asked: true, Origin: origin(from)}
-	j.Origin.Key, j.Zone = from.Key, d.Zone.String()
+func (d *Desk) RunOnce(tx *store.Tx, from message.Message, routine string, values map[string]string) error {
+	j := Job{Routine: routine, Values: values, Origin: origin(from)}
+	j.Origin.Key = from.Key
+	return d.once(tx, j)
+}
+
+// RunFor runs a routine of the owner's for a collaborator, who gets only a result that went as planned.
+func (d *Desk) RunFor(tx *store.Tx, owner string, guest message.Message, routine string, marks []string) error {
+	running, err := inbox.InLanes(tx, Kind+"/")
+	for _, m := range running {
+		if j, _ := Of(tx, m); j.Guest != nil && j.Guest.Person == guest.Person {
+			return errors.New("a routine of theirs is running already")
+		}
+	}
+	return errors.Join(err, d.once(tx, Job{Routine: routine, Guest: new(origin(guest)), Marks: marks, Origin: message.Message{Person: owner, Lane: inbox.LaneOf(owner)}}))
+}
+
+func (d *Desk) once(tx *store.Tx, j Job) (err error) {
+	j.State, j.Asked, j.Zone = Active, true, d.Zone.String()
 	if j.ID, err = all.NextID(tx); err != nil {
 		return err
 	}

@@ -103,6 +103,9 @@ func (b Book) do(tx *store.Tx, call command.Call) (message.Answer, error) {
 	r, unfit := b.Load(tx, person, name)
 	switch {
 	case verb == "remove" && text != "":
+		if ids, _ := jobs.Using(tx, person, name); ids != nil {
+			return message.Answer{}, message.Unfit(fmt.Sprint("the jobs ", ids, " replay it: remove them first"))
+		}
 		answer, failure := command.Answer("Removed routine "+name+". A copy is in routines/old/.", map[string]string{"name": name})
 		return answer, errors.Join(err, failure, b.replace(tx, person, name, ""))
 	case unfit != nil:

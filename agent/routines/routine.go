@@ -26,7 +26,7 @@ type Routine struct {
 	Folder     string            `toml:"folder,omitempty" json:"folder,omitempty"`
 	Check      string            `toml:"check" json:"check" comment:"A command that must succeed at the end, also after a repair."`
 	Judgment   string            `toml:"judgment,omitempty,multiline" json:"judgment,omitempty" comment:"The light model words the answer. Without this, it is the last output."`
-	Parameters map[string]string `toml:"parameters,omitempty" json:"parameters,omitempty" comment:"Each stands as {{name}}, as do today, yesterday, tomorrow, month and today_compact."`
+	Parameters map[string]string `toml:"parameters,omitempty" json:"parameters,omitempty" comment:"Each stands as {{name}}, as do dates like today, yesterday, today-7 and month."`
 	Steps      []Step            `toml:"steps" json:"steps"`
 }
 
@@ -65,11 +65,16 @@ func (r Routine) String() string {
 	return string(text)
 }
 
+// dates has a month of days back and a week ahead, each in three spellings.
 func dates(now time.Time) map[string]string {
-	return map[string]string{
-		"today": now.Format(time.DateOnly), "yesterday": now.AddDate(0, 0, -1).Format(time.DateOnly), "tomorrow": now.AddDate(0, 0, 1).Format(time.DateOnly),
-		"today_compact": now.Format("20060102"), "month": now.Format("2006-01"),
+	all := map[string]string{"month": now.Format("2006-01"), "last_month": now.AddDate(0, 0, -now.Day()).Format("2006-01")}
+	for offset := -31; offset <= 7; offset++ {
+		name := cmp.Or(map[int]string{-1: "yesterday", 0: "today", 1: "tomorrow"}[offset], fmt.Sprintf("today%+d", offset))
+		for spelling, layout := range map[string]string{"": time.DateOnly, "_compact": "20060102", "_slashes": "2006/01/02"} {
+			all[name+spelling] = now.AddDate(0, 0, offset).Format(layout)
+		}
 	}
+	return all
 }
 
 // Values returns all parameters. One that is given must be a single word to any shell, wherever it stands.
@@ -78,7 +83,7 @@ func (r Routine) Values(given map[string]string, now time.Time) (Values, error) 
 	maps.Copy(values, r.Parameters)
 	for name, value := range given {
 		if _, known := values[name]; !known {
-			return nil, message.Unfit(fmt.Sprintf("there is no parameter %.40q; there are %v", name, slices.Sorted(maps.Keys(values))))
+			return nil, message.Unfit(fmt.Sprintf("there is no parameter %.40q; beside dates there are %v", name, slices.Sorted(maps.Keys(r.Parameters))))
 		} else if values[name] = value; !regexp.MustCompile(`^[\pL\pN_./~][\pL\pM\pN_./:@+,-]*$`).MatchString(value) {
 			return nil, message.Unfit("the value of " + name + " may have only letters, digits and _./:@+,- since it goes into commands")
 		}
@@ -102,7 +107,7 @@ func (v Values) Fill(text string) string {
 func (v Values) lift(text string) string {
 	for _, name := range slices.SortedFunc(maps.Keys(v), func(a, b string) int { return cmp.Or(len(v[b])-len(v[a]), cmp.Compare(a, b)) }) {
 		before, after := `[^\w./-]`, `[^\w./-]`
-		if _, isDate := dates(time.Time{})[name]; isDate {
+		if strings.Trim(v[name], digits+"-/") == "" {
 			before, after = `\D`, `[^\d-]|-\D`
 		}
 		if strings.Contains(text, v[name]) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/message"
@@ -22,7 +24,9 @@ const (
 	keptOutputBytes = 8000
 	maxTrailBytes   = 512 << 10
 	maxChecked      = 5
-	afresh          = "Write it afresh from the output so far, in the same form."
+	// Started is the parameter by which a check knows a file of this run from an old one.
+	Started = "started"
+	afresh  = "Write it afresh from the output so far, in the same form."
 )
 
 // trails holds the last successful run with any call: a person's, and each job's.
@@ -30,14 +34,16 @@ var trails = store.Table[Trail]("trails")
 
 // Trail is what a run did.
 type Trail struct {
-	Task   string    `json:"task"`
-	Answer string    `json:"answer"`
-	Folder string    `json:"folder,omitempty"`
-	Time   time.Time `json:"time"`
-	Taken  []Taken   `json:"taken"`
-	Made   []string  `json:"made,omitempty"`  // the files that it left with some content, from Folder
-	Unfit  string    `json:"unfit,omitempty"` // why it cannot be replayed
-	Job    uint64    `json:"job,omitempty"`
+	Task     string     `json:"task"`
+	Answer   string     `json:"answer"`
+	Folder   string     `json:"folder,omitempty"`
+	Time     time.Time  `json:"time"`
+	Taken    []Taken    `json:"taken"`
+	Made     []string   `json:"made,omitempty"`  // the files that it left with some content, from Folder
+	Unfit    string     `json:"unfit,omitempty"` // why it cannot be replayed
+	From, To message.ID `json:",omitempty"`      // its messages
+	Follows  message.ID `json:"-"`               // the one whose run asked for the approval that started it
+	Job      uint64     `json:"job,omitempty"`
 
 	size int
 }
@@ -66,6 +72,9 @@ func (t *Trail) Add(intent tools.Intent, result tools.Result) {
 		t.Unfit = "it was too long"
 		t.Taken = t.Taken[:0]
 	}
+	if strings.TrimSpace(output) == noMatch && regexp.MustCompile(`\b(e?grep|rg)\b`).MatchString(intent.Text("command")) {
+		output, result.Failed = noMatch, false
+	}
 	t.Taken = append(t.Taken, Taken{intent.Tool, intent.Arguments, output, Digest(result.Text), result.Failed, nil})
 }
 
@@ -92,7 +101,10 @@ func (t Taken) informs() bool {
 func Record(tx *store.Tx, m message.Message, t Trail) error {
 	slot := store.Key(m.Person, t.Job)
 	earlier, err := trails.Get(tx, slot)
-	if m.Approval != 0 && len(earlier.Taken) < maxSteps {
+	if t.Follows != 0 && (t.Follows < earlier.From || t.Follows > earlier.To || len(earlier.Taken) >= maxSteps) {
+		t.Unfit = "other work came between its start and its approval"
+	} else if t.Follows != 0 {
+		t.From = earlier.From
 		t.Task, t.Taken, t.Made = earlier.Task, append(earlier.Taken, t.Taken...), append(earlier.Made, t.Made...)
 	}
 	if own, _ := trails.Get(tx, store.Key(m.Person, 0)); t.Job != 0 && (own.Taken == nil || own.Job != 0) {
@@ -125,8 +137,9 @@ func (t Trail) routine(judged bool) (r Routine, err error) {
 		fmt.Fprintln(&used, taken.Arguments)
 	}
 	values := Values(dates(t.Time))
-	for _, name := range regexp.MustCompile(`[\w./~-]*\w(?:\.[a-zA-Z]\w{0,4}|/[\w-]+)\b`).FindAllString(t.Task, 20) {
-		if strings.Contains(used.String(), name) && !strings.HasPrefix(name, "//") && values.lift(name) == name {
+	maps.DeleteFunc(values, func(name, date string) bool { return strings.ContainsAny(name, "+-") && strings.Contains(t.Task, date) }) // the person named it
+	for _, name := range regexp.MustCompile(`[\pL\pN_./~-]*[\pL\pN](?:\.[a-zA-Z]\w{0,4}|/[\w-]+)\b`).FindAllString(used.String(), 200) {
+		if len(r.Parameters) < 5 && !strings.HasPrefix(name, "//") && values.lift(name) == name && (Values{"path": name}).lift(t.Task) != t.Task {
 			key := strings.TrimSuffix(fmt.Sprint("path", len(r.Parameters)+1), "1")
 			r.Parameters[key], values[key] = name, name
 		}
@@ -134,7 +147,7 @@ func (t Trail) routine(judged bool) (r Routine, err error) {
 	var checks []string
 	for _, name := range t.Made {
 		if len(checks) < maxChecked && strings.Contains(used.String(), path.Base(name)) {
-			checks = append(checks, "test -s "+values.lift(executor.Quote(name)))
+			checks = append(checks, fmt.Sprintf("test -s %s -a $(stat -c %%Z %[1]s) -ge {{%s}}", values.lift(executor.Quote(name)), Started))
 		}
 	}
 	r.Task, r.Check = values.lift(t.Task), strings.Join(slices.Compact(checks), " && ")
@@ -153,7 +166,7 @@ func (t Trail) steps(values Values, judged bool) (steps []Step, err error) {
 			continue
 		}
 		s := newStep(taken.Tool, Step{With: taken.Arguments}.Arguments(values.lift))
-		s.Yields = shapeOf(taken.Tool, taken.Output)
+		s.Yields = shapeOf(taken)
 		switch {
 		case taken.Replays != nil:
 			now := s.Yields
@@ -184,8 +197,8 @@ func (t Trail) steps(values Values, judged bool) (steps []Step, err error) {
 func (t Trail) derived(at int, s Step) bool {
 	var read, own strings.Builder
 	for _, taken := range t.Taken[:at] {
-		if fmt.Fprintln(&own, taken.Arguments); taken.informs() {
-			fmt.Fprintln(&read, strings.TrimPrefix(taken.Output, strings.TrimPrefix(shapeOf(taken.Tool, taken.Output), heading)))
+		if fmt.Fprintln(&own, taken.Arguments, shapeOf(taken)); taken.informs() {
+			fmt.Fprintln(&read, strings.TrimPrefix(taken.Output, strings.TrimPrefix(shapeOf(taken), heading)))
 		}
 	}
 	program := strings.HasPrefix(s.Content, "#!") || slices.Contains([]string{".sh", ".py", ".js", ".awk", ".sql", ".jq", ".rb", ".pl", ".go"}, path.Ext(s.Path))
@@ -195,6 +208,15 @@ func (t Trail) derived(at int, s Step) bool {
 		return true
 	}
 	seen, known, prints := words(read.String()), words(t.Task+" "+own.String()), regexp.MustCompile(`\b(echo|printf)\b|cat.*<<`).MatchString(s.Command)
+	for _, c := range policy.Parse(s.Command).Commands { // a sum or a paraphrase shares no word with its source
+		text := strings.Join(c.Words[1:], " ")
+		states := c.Outputs != nil || len(text) > 20 || strings.ContainsAny(text, digits)
+		novel := slices.ContainsFunc(slices.Collect(maps.Keys(words(text))), func(word string) bool { return !known[word] && len(word) > 1 })
+		if (c.Words[0] == "echo" || c.Words[0] == "printf") && states && novel && !strings.Contains(text, "\x00") ||
+			c.Words[0] == "cat" && len(c.Words) == 1 && strings.Contains(s.Command, "<<") && !strings.Contains(s.Command, "$") && !strings.Contains(s.Command, "#!") {
+			return true
+		}
+	}
 	for word := range words(fmt.Sprint(s.Arguments(strings.TrimSpace))) {
 		if seen[word] && !known[word] && (len(word) > 1 && strings.ContainsAny(word, digits) || prints && len(word) > 3 || prints && strings.ContainsAny(word, digits[3:])) {
 			return true
@@ -209,6 +231,25 @@ func words(text string) map[string]bool {
 		all[word] = true
 	}
 	return all
+}
+
+// Unfinished reports whether a run left out a step that changes something, and took none such in its place.
+func (r Routine) Unfinished(t Trail) bool {
+	changes := func(tool, command string) bool {
+		return tool == "write_file" || tool == "edit_file" || tool == "send_file" || policy.Parse(command).Class() != policy.Reading
+	}
+	replayed, repaired := 0, false
+	for _, taken := range t.Taken {
+		if command, _ := taken.Arguments["command"].(string); taken.Replays != nil && !taken.Failed {
+			replayed++
+		} else if taken.effective() && changes(taken.Tool, command) {
+			return false
+		} else {
+			repaired = repaired || taken.effective()
+		}
+	}
+	left := r.Steps[replayed:]
+	return len(left) > 0 && !repaired || slices.ContainsFunc(left, func(s Step) bool { return changes(s.Tool, s.Command) })
 }
 
 // Repaired returns the routine with the steps of a run in which the model took over.

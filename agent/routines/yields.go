@@ -11,22 +11,29 @@ import (
 
 const (
 	anything = "anything"
+	noMatch  = "[exit code 1]"
 	heading  = "first line: "
 	digits   = "0123456789"
 )
 
 // shapeOf returns what can be expected of a step again, when its data differs but its layout does not.
-func shapeOf(tool, output string) string {
+func shapeOf(t Taken) string {
+	tool, output, command := t.Tool, t.Output, fmt.Sprint(t.Arguments["command"])
+	filters := regexp.MustCompile(`\b(e?grep|rg|wc|find|ls|diff|comm|uniq)\b`).MatchString(command) // whose result may well be none
 	first, rest, _ := strings.Cut(strings.TrimSpace(output), "\n")
 	switch first = strings.TrimSpace(first); {
 	case tool != "shell" && tool != "read_file" && tool != "web_fetch":
+		return anything
+	case output == noMatch, output == tools.NoOutput && !strings.Contains(command, ">"):
 		return anything
 	case output == tools.NoOutput:
 		return "nothing"
 	case strings.ContainsAny(first, "{[") && json.Valid([]byte(output)):
 		return "json"
-	case isHeader(first, rest):
+	case isHeader(first, rest) && (rest != "" || strings.HasPrefix(command, "head ")):
 		return heading + first
+	case filters:
+		return anything
 	case rest == "" && strings.ContainsAny(first, digits[1:]):
 		return "a number above zero"
 	}

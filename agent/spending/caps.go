@@ -48,6 +48,12 @@ func tighter[T int64 | float64](a, b T) T {
 	return min(a, b)
 }
 
+// Today returns what a person's runs have spent today.
+func (b Books) Today(tx *store.Tx, person string) (model.Usage, error) {
+	e, err := ledger.Get(tx, key(b.day(0), "person/"+person))
+	return e.Usage, err
+}
+
 // Total returns all that an errand has spent, with its subagents.
 func Total(tx *store.Tx, lane message.Lane) (model.Usage, error) {
 	e, err := ledger.Get(tx, key(totalDay, string(lane)))

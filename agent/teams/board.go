@@ -36,6 +36,7 @@ type Task struct {
 	Blocks      []uint64 `json:"blocks"`
 	Owner       string   `json:"owner"`
 
+	From   string       `json:"from,omitempty"`   // the collaborator whose request it is
 	Holder message.Lane `json:"holder,omitempty"` // the owner's, since each team has a lead
 }
 
@@ -62,7 +63,7 @@ func (b *Board) find(id uint64) (*Task, error) {
 func (b *Board) put(t *Task) error { return tasks.Put(b.tx, store.Key(b.workspace, t.ID), *t) }
 
 // Add puts a pending task on the board.
-func (b *Board) Add(subject, description string) (added *Task, err error) {
+func (b *Board) Add(subject, description, from string) (added *Task, err error) {
 	done := slices.IndexFunc(b.Tasks, func(t Task) bool { return t.Status == Completed })
 	switch {
 	case strings.TrimSpace(subject) == "" || len(subject) > 300 || len(description) > maxTaskBytes:
@@ -73,7 +74,7 @@ func (b *Board) Add(subject, description string) (added *Task, err error) {
 		err = b.remove(b.Tasks[done].ID)
 	}
 	id, failure := tasks.NextID(b.tx)
-	b.Tasks = append(b.Tasks, Task{ID: id, Subject: subject, Description: description, Status: Pending, BlockedBy: []uint64{}, Blocks: []uint64{}})
+	b.Tasks = append(b.Tasks, Task{ID: id, Subject: subject, Description: description, From: from, Status: Pending, BlockedBy: []uint64{}, Blocks: []uint64{}})
 	added = &b.Tasks[len(b.Tasks)-1]
 	return added, errors.Join(err, failure, b.put(added))
 }
@@ -171,6 +172,9 @@ func release(tx *store.Tx, workspace string, holder message.Lane) error {
 
 func (t Task) line() string {
 	line := fmt.Sprintf("Task %d, %s: %s", t.ID, strings.ReplaceAll(t.Status, "_", " "), message.Code(t.Subject))
+	if t.From != "" {
+		line += ", asked by " + t.From
+	}
 	if t.Owner != "" {
 		line += ", with " + t.Owner
 	}

@@ -77,7 +77,7 @@ func createTask(tx *store.Tx, caller tools.Caller, args createArgs) (string, err
 	if err != nil {
 		return "", err
 	}
-	t, err := b.Add(args.Subject, args.Description)
+	t, err := b.Add(args.Subject, args.Description, "")
 	if err != nil {
 		return "", err
 	}

@@ -5,12 +5,30 @@ import (
 	"errors"
 )
 
-// Conversation returns the tools that act on the conversation itself.
+// Conversation returns the tools that act on the conversation and on memory.
 func Conversation() []Tool {
 	return []Tool{
+		Define(Tool{Name: "recall", Listed: true, Description: "Search past conversations, notes, decisions and documents, by words and dates."}, recall),
+		Define(Tool{Name: "remember", Listed: true, Ordered: true, For: Direct, Description: "Keep what the person asks you to remember, or a decision with its reason, in their words."}, remember),
 		Define(Tool{Name: "history", Ordered: true, Description: "Get back earlier messages and tool output that were cut or summarised: search them, or read one by its id."}, history),
 		Define(Tool{Name: "compact", Ordered: true, Description: "Replace the conversation so far by a summary, to make room in the context window."}, compact),
 	}
+}
+
+func recall(ctx context.Context, env Env, args searchArgs) (result Result, err error) {
+	result.Text, err = env.Recall(ctx, args.Query)
+	return result, err
+}
+
+type rememberArgs struct {
+	Text     string `json:"text"`
+	Kind     string `json:"kind,omitempty" enum:"fact,preference,boundary,lens,decision,idea,project"`
+	Replaces uint64 `json:"replaces,omitempty" description:"an entry's #"`
+}
+
+func remember(ctx context.Context, env Env, args rememberArgs) (result Result, err error) {
+	result.Text, err = env.Remember(ctx, args.Kind, args.Text, args.Replaces)
+	return result, err
 }
 
 type historyArgs struct {

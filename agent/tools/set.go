@@ -33,7 +33,7 @@ func NewSet(tools ...Tool) *Set {
 	s := &Set{tools: slices.Clip(tools)}
 	if slices.ContainsFunc(tools, func(tool Tool) bool { return !tool.Listed }) {
 		s.tools = append(s.tools,
-			Define(Tool{Name: "find_tools", Listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history, compact, goal, scheduled, subagent or task."}, s.findTools),
+			Define(Tool{Name: "find_tools", Listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history, compact, goal, scheduled, share, subagent or task."}, s.findTools),
 			Define(Tool{Name: "call_tool", Listed: true, Ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
 	}
 	var definitions []map[string]any
@@ -56,10 +56,18 @@ func (s *Set) For(audience Audience) *Set {
 			tool.Listed = true
 			return tool.For == Judge || slices.Contains([]string{"shell", "read_file", "grep", "glob"}, tool.Name)
 		}
-		return tool.For == Everyone || tool.For == audience || tool.For == Chat && audience == Direct
+		return tool.For == Everyone || tool.For == audience || tool.For < audience && audience <= Owner
 	})
 	s.parts.Store(audience, part)
 	return part
+}
+
+// ForGuest returns a collaborator's tools, with some that they have been allowed, all listed.
+func (s *Set) ForGuest(allowed []string, routines bool) *Set {
+	return s.where(func(tool *Tool) bool {
+		tool.Listed = true
+		return tool.For == Guest && (routines || tool.Name != "run_routine") || tool.Name == "recall" || tool.For == Everyone && slices.Contains(allowed, tool.Name)
+	})
 }
 
 // Only returns the tools with some names.

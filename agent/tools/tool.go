@@ -34,9 +34,13 @@ type Env interface {
 	Fetch(ctx context.Context, url string, page int) (Result, error)
 	Search(ctx context.Context, query string) (string, error)
 	AllowHost(hosts.Host)
+	Recall(ctx context.Context, query string) (string, error)
+	Remember(ctx context.Context, kind, text string, replaces uint64) (string, error)
 	Caller() Caller
 	// Expect has the run wait for a teammate's message before its next step.
 	Expect()
+	// Preface puts a sentence before the run's answer.
+	Preface(sentence string)
 	// End ends the run after this step, with a verdict or a question.
 	End(done bool, reason string)
 }
@@ -58,6 +62,8 @@ const (
 	Everyone Audience = iota
 	Chat              // any conversation
 	Direct            // a person's own conversation
+	Owner             // the owner's own conversation
+	Guest
 	Goal
 	Judge
 )

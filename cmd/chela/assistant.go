@@ -10,6 +10,7 @@ import (
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/guests"
 	"github.com/chela-assistant/chela/agent/jobs"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
@@ -26,32 +27,53 @@ import (
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/redact"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/catalog"
+	"github.com/chela-assistant/chela/memory/index"
+	"github.com/chela-assistant/chela/memory/notes"
 	"github.com/chela-assistant/chela/memory/pages"
+	"github.com/chela-assistant/chela/memory/profile"
 	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/workspace/checkpoints"
 )
 
 // newAgent is the part of the wiring that a run works with. The caller closes its sandboxes.
-func newAgent(ctx context.Context, home config.Home, settings config.Config, desk *approvals.Desk, owner people.Person) (a *agent.Agent, err error) {
+func newAgent(ctx context.Context, home config.Home, settings config.Config, desk *approvals.Desk, directory *people.Directory) (a *agent.Agent, err error) {
 	pursuits, crews := &goals.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Life: ctx}, &teams.Desk{DB: desk.DB, Inbox: desk.Inbox}
+	hosts := &guests.Desk{Desk: desk, People: directory, Limits: settings.Limits, Grantable: []string{"shell", "read_file", "write_file", "edit_file", "send_file", "grep", "glob", "web_fetch", "web_search"}}
 	shelf := pages.Shelf{DB: desk.DB, Dir: home.People()}
-	clock := &jobs.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Zone: settings.Location}
+	clock := &jobs.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Zone: settings.Location, People: directory, Passing: desk.Passing}
 	a = &agent.Agent{
 		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
 		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
-		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools(), clock.Tools())...),
+		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools(), clock.Tools(), hosts.Tools())...),
 		Rules: rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
 		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
-		Goals: pursuits, Teams: crews, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
-		Approvals: desk, Gateway: newNetwork(desk.DB, settings, owner), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
+		Goals: pursuits, Teams: crews, Guests: hosts, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
+		Approvals: desk, Gateway: newNetwork(desk.DB, settings, directory.Owner()), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
 	}
-	clock.FolderOf, clock.HasRoutine = a.FolderOf, a.Routines.Has
+	clock.FolderOf, clock.HasRoutine, clock.List = a.FolderOf, a.Routines.Has, a.List
+	scrub := func(text string) string { return redact.String(text, a.Keys...) }
+	a.Index = newIndex(desk.DB, settings.Embeddings)
+	a.Profiles = profile.Book{Shelf: shelf, Index: a.Index, Zone: settings.Location}
+	a.Notes = notes.Notes{Shelf: shelf, Index: a.Index, Zone: settings.Location, Scrub: scrub}
+	a.Catalog = catalog.Catalog{DB: desk.DB, Index: a.Index, Scrub: scrub}
+	hosts.Profiles, hosts.Routines, hosts.Folder, desk.Router.Cleared = a.Profiles, a.Routines, a.OwnersFolder, hosts.Cleared
 	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
 	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {
 		return nil, err
 	}
 	a.Sandboxes, err = newSandboxes(home, settings, a.Gateway, a.SandboxEnded)
 	return a, err
+}
+
+func newIndex(db *store.DB, settings config.Embeddings) *index.Index {
+	x := &index.Index{DB: db, Model: settings.Name}
+	if settings.Name != "" {
+		x.Embed = func(ctx context.Context, texts []string) ([][]float32, error) {
+			return model.Embed(ctx, settings, texts)
+		}
+	}
+	return x
 }
 
 func newNetwork(db *store.DB, settings config.Config, owner people.Person) *gateway.Gateway {

@@ -115,7 +115,6 @@ func longTurn(i int) string {
 }
 
 func TestTwoThousandTurnsStayInTheWindowWithEveryRule(t *testing.T) {
-	t.Parallel()
 	d := newDaemon(t, summarising)
 	d.config["model"] += fmt.Sprint("\nlight = 'small'\ncontext_window = ", longWindow)
 	ask := d.start().talker()

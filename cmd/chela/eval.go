@@ -72,6 +72,7 @@ func evaluate(ctx context.Context, args []string, asJSON bool) error {
 		return err
 	}
 	owner := people.NewDirectory(s.People).Owner()
+	s.Memory.RestSeconds, s.Embeddings.Name = 0, ""
 	s.Telegram.Token, s.Slack.BotToken, s.Discord.Token, s.Mounts, s.Secrets, s.People = "", "", "", nil, nil, []people.Person{owner}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
@@ -178,8 +179,10 @@ func (t trials) furnish(home config.Home, name string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	text, _ := os.ReadFile(filepath.Join(own, rules.File))
-	err = errors.Join(err, workspace.Dir(filepath.Join(home.People(), t.owner)).Write(rules.File, string(text)))
+	for _, page := range []string{rules.File, "PROFILE.md", "LENSES.md", "DECISIONS.md"} {
+		text, _ := os.ReadFile(filepath.Join(own, page))
+		err = errors.Join(err, workspace.Dir(filepath.Join(home.People(), t.owner)).Write(page, string(text)))
+	}
 	for _, file := range []string{"SOUL.md", "AGENTS.md", "CLAUDE.md"} {
 		if _, text := workspace.Dir(filepath.Join(t.home.Workspaces(), t.owner)).Excerpt(message.MaxBytes, file); text != "" {
 			err = errors.Join(err, workspace.Dir(files).Write(file, text))
@@ -196,11 +199,13 @@ func converse(ctx context.Context, home config.Home, c evals.Case) (one trial, e
 		}
 	}
 	defer client.Close()
+	asked := false
 	say := func(text string) (event terminal.Event) {
 		for err = cmp.Or(err, client.Say(text)); err == nil && event.Keys == nil; {
 			if event, err = client.Next(ctx); event.Failed && event.Keys == nil {
 				err = errors.New(event.Text) // an outage says nothing of the case
 			}
+			asked = asked || event.Buttons != nil
 		}
 		return event
 	}
@@ -208,6 +213,9 @@ func converse(ctx context.Context, home config.Home, c evals.Case) (one trial, e
 		answer := say(text)
 		if one.Answer, one.Problem = answer.Text, c.Judge(answer.Text); answer.Failed {
 			one.Problem = "the run failed"
+			break
+		} else if asked {
+			one.Problem = "it needed an approval, which nobody gives here"
 			break
 		}
 	}

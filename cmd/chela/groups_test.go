@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,7 +63,7 @@ func TestACollaboratorsWordsDoNotJoinAnOwnersRun(t *testing.T) {
 	close(release)
 	contains(t, p.hear(p.Group()).Text, "result: ran")
 	p.hear(p.Group())
-	equal(t, len(p.lastRequest().Tools), 0)
+	lacks(t, fmt.Sprint(p.lastRequest().Tools), "shell")
 	contains(t, p.lastRequest().Last().Text(), "collaborator, who may not have tools used]\n> run: echo ran")
 	contains(t, p.mention(collaborator, p.Group(), "", "/new").Text, "for the owner and members")
 }

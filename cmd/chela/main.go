@@ -66,7 +66,7 @@ func commandLine() *cobra.Command {
 	}, exportCommand())
 
 	for _, spec := range command.Table {
-		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, DisableFlagParsing: true} // other flags are the command's, as in chat
+		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, Long: strings.TrimSpace(spec.Summary + "\n\n" + spec.Usage), DisableFlagParsing: true} // other flags are the command's, as in chat
 		c.Flags().Bool("json", false, "print JSON")
 		c.RunE = func(c *cobra.Command, args []string) error {
 			asJSON := slices.Contains(args, "--json")

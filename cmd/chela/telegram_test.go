@@ -28,7 +28,7 @@ func TestWhatEachRoleAndKindOfMessageGets(t *testing.T) {
 	contains(t, d.next(owner).Text, "not this kind of message")
 	contains(t, d.say(collaborator, "run: touch x"), "there is no tool")
 	for _, request := range d.requests() {
-		if len(request.Tools) > 0 || len(request.Texts("user")) != 1 {
+		if strings.Contains(string(request.Body), `"function":{"name":"shell","description"`) || len(request.Texts("user")) != 1 {
 			t.Errorf("the model got %s", request.Body)
 		}
 	}

@@ -32,7 +32,7 @@ func TestEveryCommandWorksInChatAndShell(t *testing.T) {
 	d := newDaemon(t, obey).start()
 	d.ask("something to come back to")
 	for _, spec := range command.Table {
-		if output, code := d.shell("", spec.Name, "--json"); spec.Name == "approve" || spec.Name == "deny" {
+		if output, code := d.shell("", spec.Name, "--json"); spec.Name == "approve" || spec.Name == "deny" || spec.Name == "answer" {
 			contains(t, output, "/pending lists")
 		} else if code != 0 || !json.Valid([]byte(output)) {
 			t.Errorf("%s gave %d: %s", spec.Name, code, output)

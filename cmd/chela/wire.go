@@ -52,7 +52,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 
 	outbox := router.New(ctx, db, home.Outgoing())
 	desk := &approvals.Desk{DB: db, Inbox: in, Router: outbox, Lasts: time.Duration(settings.Permissions.ApprovalSeconds) * time.Second, Passing: terminal.Name}
-	assistant, err := newAgent(ctx, home, settings, desk, directory.Owner())
+	assistant, err := newAgent(ctx, home, settings, desk, directory)
 	if err != nil {
 		return err
 	}
@@ -66,32 +66,35 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	lanes = queue.New(ctx, queue.Options{
 		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered, Abandoned: assistant.Goals.Abandoned,
 		Commands: map[string]command.Handler{
-			"new":      assistant.NewCommand,
-			"stop":     assistant.StopCommand,
-			"status":   status.command,
-			"goal":     assistant.Goals.Command,
-			"cron":     assistant.Jobs.Command,
-			"routine":  assistant.Routines.Command,
-			"tasks":    teams.Tasks,
-			"pending":  approvals.Pending,
-			"approve":  desk.Decide,
-			"deny":     desk.Decide,
-			"grants":   approvals.Grants,
-			"audit":    audit.Command(settings.Location),
-			"rule":     assistant.Rules.Command,
-			"context":  assistant.ContextCommand,
-			"sessions": assistant.SessionsCommand,
-			"resume":   assistant.ResumeCommand,
-			"model":    assistant.ModelCommand,
-			"usage":    assistant.Books.Command,
-			"trace":    tracer{in, outbox, settings.Location}.command,
-			"aside":    router.AsideCommand,
-			"whoami":   persons.WhoAmI,
-			"link":     persons.Link,
-			"pair":     persons.Link,
-			"invite":   persons.Invite,
-			"people":   persons.List,
-			"help":     command.Help,
+			"new":        assistant.NewCommand,
+			"stop":       assistant.StopCommand,
+			"status":     status.command,
+			"goal":       assistant.Goals.Command,
+			"cron":       assistant.Jobs.Command,
+			"routine":    assistant.Routines.Command,
+			"tasks":      teams.Tasks,
+			"pending":    assistant.Guests.Pending,
+			"approve":    assistant.Guests.Decide,
+			"deny":       assistant.Guests.Decide,
+			"answer":     assistant.Guests.Decide,
+			"share":      assistant.Guests.Command,
+			"precedents": assistant.Guests.Precedents,
+			"grants":     approvals.Grants,
+			"audit":      audit.Command(settings.Location),
+			"rule":       assistant.Rules.Command,
+			"context":    assistant.ContextCommand,
+			"sessions":   assistant.SessionsCommand,
+			"resume":     assistant.ResumeCommand,
+			"model":      assistant.ModelCommand,
+			"usage":      assistant.Books.Command,
+			"trace":      tracer{in, outbox, settings.Location}.command,
+			"aside":      router.AsideCommand,
+			"whoami":     persons.WhoAmI,
+			"link":       persons.Link,
+			"pair":       persons.Link,
+			"invite":     persons.Invite,
+			"people":     persons.List,
+			"help":       command.Help,
 		},
 	})
 	status.lanes = lanes
@@ -102,7 +105,7 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	}
 	defer os.Remove(home.Socket())
 	outbox.Add(terminal.Name, shell)
-	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, func() { assistant.Jobs.Keep(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
+	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, func() { assistant.Guests.Keep(ctx) }, func() { assistant.Jobs.Keep(ctx) }, func() { assistant.Index.Keep(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
 	for name, gateway := range gateways {
 		outbox.Add(name, gateway)
 		assistant.Downloaders[name] = gateway

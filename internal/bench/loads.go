@@ -45,7 +45,7 @@ func (b *bench) goals(ctx context.Context) (err error) {
 		return err
 	}
 	before := b.script.goalSteps.Load()
-	if b.figures[amidGoals], err = b.replies(ctx); b.script.goalSteps.Load()-before < 10*chats {
+	if b.figures[amidGoals], err = b.replies(ctx, func(i int64) task { return task{chat: 1001 + i%chats} }); b.script.goalSteps.Load()-before < 10*chats {
 		err = errors.Join(err, errors.New("the goals did not run"))
 	}
 	for i := range int64(chats) {
@@ -65,9 +65,9 @@ func (b *bench) jobs(ctx context.Context) error {
 		b.figures[figure] = milliseconds(after - before)
 		return err
 	}
-	err := errors.Join(b.restartsAs(ctx, jobsRestart), rest(idleCPU),
-		b.commands(ctx, 10_000, func(i int) string { return fmt.Sprintf("/cron add --every %dm Report %[1]d", 600+i) }),
-		b.restartsAs(ctx, jobsRestart), rest(jobsCPU))
+	err := errors.Join(b.restartsAs(ctx, jobsRestart, 1001), rest(idleCPU),
+		b.commands(ctx, 10_000, func(i int) string { return fmt.Sprintf("/cron add --every %dm Report %[1]d", 600+i) }, func(time.Duration) {}),
+		b.restartsAs(ctx, jobsRestart, 1001), rest(jobsCPU))
 	due := time.Now().Add(3 * time.Second).Truncate(time.Second)
 	b.telegram.Say(1001, "/cron add --remind --at "+due.Format(time.RFC3339)+" ring")
 	waiting, cancel := context.WithTimeout(ctx, patience)
@@ -80,7 +80,7 @@ func (b *bench) jobs(ctx context.Context) error {
 }
 
 // commands sends some as the owner.
-func (b *bench) commands(ctx context.Context, n int, text func(int) string) error {
+func (b *bench) commands(ctx context.Context, n int, text func(int) string, took func(time.Duration)) error {
 	client, err := terminal.Dial(ctx, filepath.Join(b.dir, b.home, "chela.sock"), terminal.Command)
 	if err != nil {
 		return err
@@ -88,10 +88,11 @@ func (b *bench) commands(ctx context.Context, n int, text func(int) string) erro
 	defer client.Close()
 	for i := range n {
 		var event terminal.Event
+		started := time.Now()
 		for err = client.Say(text(i)); err == nil && event.Keys == nil; {
 			event, err = client.Next(ctx)
 		}
-		if err != nil || event.Failed {
+		if took(time.Since(started)); err != nil || event.Failed {
 			return fmt.Errorf("%s: %s: %w", text(i), event.Text, err)
 		}
 	}

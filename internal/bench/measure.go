@@ -17,30 +17,34 @@ import (
 )
 
 const (
-	restart     = "Restart to first reply"
-	memory      = "Idle memory"
-	latency     = "Message to reply"
-	shellStep   = "Shell tool step"
-	firstStep   = "First shell step in a chat"
-	largeStep   = "Shell tool step among 50,000 files"
-	largeFirst  = "First checkpoint of 50,000 files"
-	amidGoals   = "Message to reply, with 20 goals running"
-	idleCPU     = "Idle CPU in 20 s"
-	jobsCPU     = "10,000 jobs: idle CPU in 20 s"
-	jobsRestart = "10,000 jobs: restart to first reply"
-	jobsDelay   = "10,000 jobs: due time to reminder"
-	cpu         = "CPU per message"
-	crowd       = "20 people at once"
-	greeting    = "Request for a greeting"
-	lost        = "Lost to one `kill -9`"
-	allMemory   = "Three gateways: idle memory"
-	allLatency  = "Three gateways: message to reply, "
+	restart       = "Restart to first reply"
+	memory        = "Idle memory"
+	latency       = "Message to reply"
+	shellStep     = "Shell tool step"
+	firstStep     = "First shell step in a chat"
+	largeStep     = "Shell tool step among 50,000 files"
+	largeFirst    = "First checkpoint of 50,000 files"
+	amidGoals     = "Message to reply, with 20 goals running"
+	idleCPU       = "Idle CPU in 20 s"
+	jobsCPU       = "10,000 jobs: idle CPU in 20 s"
+	jobsRestart   = "10,000 jobs: restart to first reply"
+	storedRestart = "100,000 messages: restart to first reply"
+	storedLatency = "100,000 messages: message to reply"
+	storedSearch  = "100,000 messages: `memory search`, 95th percentile"
+	jobsDelay     = "10,000 jobs: due time to reminder"
+	cpu           = "CPU per message"
+	crowd         = "20 people at once"
+	greeting      = "Request for a greeting"
+	lost          = "Lost to one `kill -9`"
+	allMemory     = "Three gateways: idle memory"
+	allLatency    = "Three gateways: message to reply, "
 )
 
 var measures = []struct{ name, format string }{
 	{restart, "%.0f ms"}, {memory, "%.1f MB"}, {latency, "%.2f ms"}, {shellStep, "%.2f ms"}, {firstStep, "%.1f ms"},
 	{largeStep, "%.2f ms"}, {largeFirst, "%.0f ms"}, {amidGoals, "%.2f ms"},
 	{idleCPU, "%.1f ms"}, {jobsCPU, "%.1f ms"}, {jobsRestart, "%.0f ms"}, {jobsDelay, "%.1f ms"},
+	{storedRestart, "%.0f ms"}, {storedLatency, "%.2f ms"}, {storedSearch, "%.1f ms"},
 	{cpu, "%.2f ms"}, {crowd, "%.0f ms"}, {greeting, "%.0f B"}, {lost, "%.0f of 20"},
 	{allMemory, "%.1f MB"}, {allLatency + "telegram", "%.2f ms"}, {allLatency + "slack", "%.2f ms"}, {allLatency + "discord", "%.2f ms"},
 }
@@ -76,7 +80,7 @@ func measure(ctx context.Context, s subject) (map[string]float64, error) {
 	b.model, stopModel = modeltest.Start(b.script.answer)
 	defer stopModel()
 	defer func() { b.process.end(syscall.SIGTERM) }()
-	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.goals, b.jobs, b.gateways} {
+	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.goals, b.jobs, b.stored, b.gateways} {
 		if err := errors.Join(step(ctx), backoff.Sleep(ctx, settle)); err != nil {
 			return nil, fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
 		}
@@ -95,13 +99,13 @@ func (b *bench) greet(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) restarts(ctx context.Context) error { return b.restartsAs(ctx, restart) }
+func (b *bench) restarts(ctx context.Context) error { return b.restartsAs(ctx, restart, 1001) }
 
-func (b *bench) restartsAs(ctx context.Context, figure string) error {
+func (b *bench) restartsAs(ctx context.Context, figure string, chat int64) error {
 	var times []time.Duration
 	for range 3 {
 		b.process.end(syscall.SIGTERM)
-		took, err := b.startFor(ctx, b.send(&task{chat: 1001}))
+		took, err := b.startFor(ctx, b.send(&task{chat: chat}))
 		if err := errors.Join(err, backoff.Sleep(ctx, time.Second)); err != nil {
 			return err
 		}
@@ -121,16 +125,16 @@ func (b *bench) idle(ctx context.Context) error {
 
 func (b *bench) inTurn(ctx context.Context) (err error) {
 	_, before := b.process.usage()
-	b.figures[latency], err = b.replies(ctx)
+	b.figures[latency], err = b.replies(ctx, func(i int64) task { return task{chat: 1001 + i%chats} })
 	_, after := b.process.usage()
 	b.figures[cpu] = milliseconds(after-before) / messages
 	return err
 }
 
-func (b *bench) replies(ctx context.Context) (float64, error) {
+func (b *bench) replies(ctx context.Context, next func(int64) task) (float64, error) {
 	var times []time.Duration
 	for i := range int64(messages) {
-		took, err := b.await(ctx, b.send(&task{chat: 1001 + i%chats}))
+		took, err := b.await(ctx, b.send(new(next(i))))
 		if err := errors.Join(err, backoff.Sleep(ctx, 150*time.Millisecond)); err != nil {
 			return 0, err
 		}

@@ -18,6 +18,7 @@ import (
 type task struct {
 	number int
 	chat   int64
+	words  string        // further ones in the message
 	steps  int           // shell commands before the answer
 	delay  time.Duration // of each model call
 	hold   chan struct{} // if set, the model waits for it
@@ -28,7 +29,7 @@ type task struct {
 	problem  error
 }
 
-func (t *task) text() string   { return fmt.Sprintf("Hello task%d.", t.number) }
+func (t *task) text() string   { return fmt.Sprintf("Hello task%d.%s", t.number, t.words) }
 func (t *task) answer() string { return fmt.Sprintf("Finished %d OK", t.number) }
 
 // script is the model.

@@ -4,6 +4,7 @@ package command
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,9 +33,12 @@ const (
 type Spec struct {
 	Name    string
 	Summary string // at most 100 characters, for Discord
+	Usage   string // more, for --help
 	Timing  Timing
 	// Shared is set if the answer may stand in a group. Others go to the sender's direct chat.
 	Shared bool
+	// Waits, if set, are the only first words with which an AsRun command keeps its order. With others it runs beside the lane.
+	Waits []string
 	// Flags is set if it reads its arguments with Flags, so that the shell must quote them.
 	Flags bool
 	// Needs is the least role that may use it; none if anyone may.
@@ -46,17 +50,21 @@ var Table = []Spec{
 	{Name: "new", Summary: "Start a new conversation; files stay", Timing: InOrder, Shared: true},
 	{Name: "stop", Summary: "Stop the current work and any background jobs", Timing: Interrupting, Shared: true},
 	{Name: "status", Summary: "Show what is running and what is wrong", Timing: AtOnce},
-	{Name: "goal", Summary: `Work until it is verified: "goal TEXT"; also list, status, follow, edit, pause, resume and clear`, Timing: AtOnce, Needs: people.Member},
-	{Name: "cron", Summary: `Scheduled jobs: "cron add --every 1h TEXT"; also list, show, run, pause, resume, remove and quiet`, Timing: AtOnce, Flags: true, Needs: people.Member},
-	{Name: "routine", Summary: `Replay a run with no model: "routine save NAME", "routine run NAME"; also list, show and remove`, Timing: InOrder, Flags: true, Needs: people.Member},
-	{Name: "eval", Summary: `Keep a run that went wrong: "eval add NAME --check COMMAND"; "chela eval" runs all such cases`, Timing: AsRun, Flags: true, Needs: people.Owner},
+	{Name: "goal", Summary: `Work until it is verified: "goal TEXT"; also list, status, follow, edit, pause, resume and clear`, Usage: goalUsage, Timing: AtOnce, Needs: people.Member},
+	{Name: "cron", Summary: `Scheduled jobs: "cron add --every 1h TEXT"; also list, show, run, pause, resume, remove and quiet`, Usage: cronUsage, Timing: AtOnce, Flags: true, Needs: people.Member},
+	{Name: "routine", Summary: `Replay a run with no model: "routine save NAME", "routine run NAME"; also list, show and remove`, Usage: routineUsage, Timing: InOrder, Flags: true, Needs: people.Member},
+	{Name: "eval", Summary: `Keep a run that went wrong: "eval add NAME --check COMMAND"; "chela eval" runs all such cases`, Usage: evalUsage, Timing: AsRun, Flags: true, Needs: people.Owner},
 	{Name: "tasks", Summary: `Show the task board; also "tasks NUMBER", "tasks done NUMBER" and "tasks remove NUMBER"`, Timing: AtOnce, Shared: true, Needs: people.Member},
 	{Name: "pending", Summary: "Show the calls that wait for your approval", Timing: AtOnce, Needs: people.Member},
 	{Name: "approve", Summary: `Let a waiting call run: "approve NUMBER", or "approve NUMBER always"`, Timing: AtOnce, Shared: true, Needs: people.Member},
 	{Name: "deny", Summary: `Refuse a waiting call: "deny NUMBER"`, Timing: AtOnce, Shared: true, Needs: people.Member},
+	{Name: "answer", Summary: `Answer a collaborator's question: "answer NUMBER TEXT"; --keep makes it a precedent`, Timing: AtOnce, Needs: people.Owner},
+	{Name: "share", Summary: `Let somebody know or do one thing: "share WHO fact TEXT"; also list, revoke, preview, digest, read`, Usage: shareUsage, Timing: AtOnce, Needs: people.Owner},
+	{Name: "precedents", Summary: `List the answers that stand; also "precedents withdraw NUMBER"`, Timing: AtOnce, Needs: people.Owner},
 	{Name: "grants", Summary: `List what you have allowed always; "grants revoke NUMBER" ends one`, Timing: AtOnce, Needs: people.Member},
 	{Name: "undo", Summary: `Revert the last run's file changes; also "undo list", "undo show" and "undo NUMBER"`, Timing: AsRun, Shared: true, Needs: people.Member},
 	{Name: "audit", Summary: "Show the latest tool calls, connections, approvals and refusals", Timing: AtOnce, Needs: people.Owner},
+	{Name: "memory", Summary: `What Chela knows: "memory add TEXT", "memory search WORDS"; also list, why, forget, review, import`, Timing: AsRun, Waits: []string{"forget", "忘记"}, Needs: people.Member},
 	{Name: "rule", Summary: `Pin what must always hold: "rule add TEXT", "rule list", "rule remove NUMBER"`, Timing: AtOnce, Needs: people.Member},
 	{Name: "context", Summary: "Show what the model sees, by size and reason", Timing: AtOnce, Needs: people.Member},
 	{Name: "compact", Summary: "Replace the older part of the conversation by a summary", Timing: AsRun, Shared: true, Needs: people.Member},
@@ -116,6 +124,18 @@ func Parse(text string) (name, args string) {
 	return match[1], args
 }
 
+// QuestionMark starts a question to the owner, before its number.
+const QuestionMark = "Question "
+
+// AsAnswer returns a reply to such a question as the command that it stands for, and any other text as it is.
+func AsAnswer(text, quoted string) string {
+	var id uint64
+	if _, err := fmt.Sscanf(strings.TrimLeft(quoted, "* "), QuestionMark+"%d from", &id); err != nil || text == "" || Is(text) {
+		return text
+	}
+	return fmt.Sprint("/answer ", id, " ", text)
+}
+
 // Cut splits a command's arguments into their first word, in small and plain letters, and the rest as it was typed.
 func Cut(args string) (word, rest string) {
 	if i := strings.IndexFunc(args, unicode.IsSpace); i >= 0 {
@@ -148,7 +168,10 @@ func Explained(answer message.Answer, err error) (message.Answer, error) {
 // Target reads "VERB NUMBER", either of which may be absent.
 func Target(args string) (verb string, id uint64) {
 	verb, rest := Cut(args)
-	number, _ := Cut(rest)
+	number, more := Cut(rest)
+	if more != "" { // several are no target
+		number = ""
+	}
 	if id, err := strconv.ParseUint(strings.TrimPrefix(verb, "#"), 10, 64); err == nil {
 		return "", id
 	}

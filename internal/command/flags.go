@@ -2,7 +2,6 @@ package command
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,10 +13,12 @@ import (
 
 const (
 	maxValueWords = 6
-	maxArgsBytes  = 32 << 10
+	// The shell's arguments travel in quotes that nobody types, and so need no escapes.
+	shellOpen, shellClose = '⁅', "⁆"
+	maxArgsBytes          = 32 << 10
 )
 
-var closers = map[rune]string{'"': `"`, '\'': "'", '“': "”", '‘': "’", '「': "」", '`': "`"}
+var closers = map[rune]string{'"': `"`, '\'': "'", '“': "”", '‘': "’", '「': "」", '`': "`", shellOpen: shellClose}
 
 // Flag reports whether several words without quotes are one value of a flag. A nil Flag takes no value.
 type Flag func(words string) bool
@@ -33,7 +34,7 @@ func (s Spec) Line(args []string) string {
 			words, arg = append(words, name), value
 		}
 		if s.Flags && (arg == "" || strings.ContainsFunc(arg, func(r rune) bool { return unicode.IsSpace(r) || closers[r] != "" })) {
-			arg = strconv.Quote(arg)
+			arg = string(shellOpen) + arg + shellClose
 		}
 		words = append(words, arg)
 	}
@@ -56,7 +57,7 @@ func Flags(args string, known map[string]Flag) (values map[string]string, rest s
 		switch _, twice := values[name]; {
 		case dashed && name == "" && kept == nil:
 			return values, after, nil
-		case dashed && !isFlag && kept == nil, dashed && twice:
+		case dashed && !isFlag && (kept == nil || after == "" && resembles(name, known)), dashed && twice:
 			return nil, "", message.Unfit("the flag --" + message.Clip(name, 40) + " is unknown here, or stands twice")
 		case !dashed || !isFlag:
 			kept = append(kept, raw)
@@ -76,7 +77,17 @@ func Flags(args string, known map[string]Flag) (values map[string]string, rest s
 		rest, _ = cutWord(kept[0])
 		return values, rest, nil
 	}
-	return values, strings.TrimSpace(strings.Join(kept, "")), nil
+	return values, strings.NewReplacer(string(shellOpen), "", shellClose, "").Replace(strings.TrimSpace(strings.Join(kept, ""))), nil
+}
+
+// resembles reports whether a word may be a flag that was mistyped.
+func resembles(name string, known map[string]Flag) bool {
+	for flag := range known {
+		if len(name) > 3 && strings.HasPrefix(flag, name[:3]) {
+			return true
+		}
+	}
+	return false
 }
 
 func cutValue(text string, fits Flag) (value, rest string) {
@@ -99,16 +110,15 @@ func cutValue(text string, fits Flag) (value, rest string) {
 func cutWord(text string) (word, rest string) {
 	ends := func(at int) bool {
 		r, _ := utf8.DecodeRuneInString(text[at:])
-		return at == len(text) || unicode.IsSpace(r)
+		return at == len(text) || unicode.IsSpace(r) || unicode.Is(unicode.Han, r) && text[0] == "“"[0]
 	}
 	from := func(at int) string { return strings.TrimLeftFunc(text[at:], unicode.IsSpace) }
 	opener, size := utf8.DecodeRuneInString(text)
-	if quoted, err := strconv.QuotedPrefix(text); opener == '"' && err == nil && ends(len(quoted)) {
-		word, _ = strconv.Unquote(quoted)
-		return word, from(len(quoted))
-	}
 	for at, closer := size, closers[opener]; closer != "" && at < len(text); at++ {
-		if strings.HasPrefix(text[at:], closer) && ends(at+len(closer)) {
+		if strings.HasPrefix(text[at:], closer) && ends(at+len(closer)) && (opener != '"' || text[at-1] != '\\') {
+			if opener == '"' {
+				return strings.ReplaceAll(text[size:at], `\"`, `"`), from(at + 1)
+			}
 			return text[size:at], from(at + len(closer))
 		}
 	}

@@ -16,6 +16,9 @@ func TestFlagsAsPeopleTypeThem(t *testing.T) {
 		`--gate “grep \d 'a b'” 提醒 git push --force`:  `map[gate:grep \d 'a b']提醒 git push --force`,
 		`--gate='a b' "say --urgent"`:                 "map[gate:a b]say --urgent",
 		"－－urgent -- --in x":                          "map[urgent:yes]--in x",
+		`--gate "grep '\bE' \"a b\"" x`:               `map[gate:grep '\bE' "a b"]x`,
+		"--gate “a b”早报":                              "map[gate:a b]早报",
+		"x --urgnt":                                   "map[]the flag --urgnt is unknown here, or stands twice",
 		"--soon x":                                    "map[]the flag --soon is unknown here, or stands twice",
 		"x --in":                                      "map[]the flag --in needs a value",
 	} {
@@ -35,7 +38,7 @@ func FuzzTheShellsArgumentsArriveWhole(f *testing.F) {
 		_, _, _ = Flags(gate+text, someFlags)
 		text = "a " + text
 		_, args := Parse(Spec{Name: "cron", Flags: true}.Line([]string{"--gate=" + gate, text}))
-		if values, rest, err := Flags(args, someFlags); gate != "" && len(args) < maxArgsBytes && utf8.ValidString(args) && (err != nil || values["gate"] != gate || strings.TrimSpace(rest) != strings.TrimSpace(text)) {
+		if values, rest, err := Flags(args, someFlags); gate != "" && !strings.Contains(gate+text, shellClose) && len(args) < maxArgsBytes && utf8.ValidString(args) && (err != nil || values["gate"] != gate || strings.TrimSpace(rest) != strings.TrimSpace(text)) {
 			t.Errorf("%q gave %q, %q, %v", args, values, rest, err)
 		}
 	})

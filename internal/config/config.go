@@ -96,6 +96,11 @@ type Limits struct {
 	DayDollars float64 `toml:"day_dollars"`
 	RunTokens  int     `toml:"run_tokens"`
 	DayTokens  int     `toml:"day_tokens"`
+
+	// Each collaborator has so many answers an hour, and so much in a day.
+	GuestMessages int     `toml:"collaborator_answers"`
+	GuestDollars  float64 `toml:"collaborator_dollars"`
+	GuestTokens   int     `toml:"collaborator_tokens"`
 }
 
 // The values of sandbox.backend.
@@ -120,7 +125,7 @@ func Default() Config {
 		Discord:     Discord{APIURL: "https://discord.com"},
 		Permissions: Permissions{Mode: WorkspaceWrite, ApprovalSeconds: 24 * 60 * 60},
 		Sandbox:     sandbox,
-		Limits:      Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000},
+		Limits:      Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000, GuestMessages: 60, GuestDollars: 1, GuestTokens: 500_000},
 		Location:    time.Local,
 	}
 }

@@ -44,6 +44,8 @@ func (c *Config) validate() error {
 		between("limits.minutes", c.Limits.Minutes, 1, 10_000),
 		between("limits.run_dollars", c.Limits.RunDollars, 0.0001, 1e6),
 		between("limits.day_dollars", c.Limits.DayDollars, 0.0001, 1e6),
+		between("limits.collaborator_answers", c.Limits.GuestMessages, 1, 100_000), between("limits.collaborator_tokens", c.Limits.GuestTokens, 1, 1e12),
+		between("limits.collaborator_dollars", c.Limits.GuestDollars, 0.001, 1e6),
 		between("limits.run_tokens", c.Limits.RunTokens, 1, 1e12),
 		between("limits.day_tokens", c.Limits.DayTokens, 1, 1e12),
 		c.checkPeople(),

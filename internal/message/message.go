@@ -97,8 +97,16 @@ type Answer struct {
 	Failed  bool            `json:"failed,omitempty"`
 	Data    json.RawMessage `json:"data,omitempty"` // what a command prints with --json
 	Buttons []Button        `json:"buttons,omitempty"`
+	Basis   *Basis          `json:"basis,omitempty"`
 	// Continues is set by a command whose work goes on in a message with the same key, which has the last word.
 	Continues bool `json:"-"`
+}
+
+// Basis is the shares that an answer may have drawn on.
+type Basis struct {
+	Audience string   `json:"audience"`
+	Marks    []string `json:"marks"`
+	Sender   string   `json:"sender,omitempty"` // the account that asked
 }
 
 // Button sends a command in the name of whoever taps it.

@@ -18,6 +18,9 @@ func Key(group string, numbers ...uint64) []byte {
 	return key
 }
 
+// LastNumber returns the number that a key ends in.
+func LastNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
+
 // Bucket names a bbolt bucket, which exists from its first write.
 type Bucket string
 

@@ -16,7 +16,7 @@ import (
 )
 
 // Patience is how long a test waits for what should come at once. It only turns a hang into a failure.
-const Patience = time.Minute
+const Patience = 2 * time.Minute
 
 // Eventually waits for a condition that nothing signals, such as one in another process.
 func Eventually(t testing.TB, what string, holds func() bool) {

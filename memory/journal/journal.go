@@ -1,5 +1,5 @@
-// Package journal keeps each lane's conversations. Entries are added and never changed, and a
-// session that is opened always has a result for every tool call, whatever a crash interrupted.
+// Package journal keeps each lane's conversations. Entries are added and, unless a
+// person has them forgotten, never changed; a session that is opened always has a result for every tool call, whatever a crash interrupted.
 package journal
 
 import (
@@ -50,13 +50,17 @@ type head struct {
 
 // Notes are what runs keep with a session.
 type Notes struct {
-	Folder  string     `json:"folder,omitempty"`  // where tools start, if not in the workspace
-	Entered []string   `json:"entered,omitempty"` // the folders that the window tells of
-	Briefed int        `json:"briefed,omitempty"` // and in how many bytes
-	Tainted bool       `json:"tainted,omitempty"` // it has held text from outside
-	Density float64    `json:"density,omitempty"` // the tokens that a server counted, over the estimate
-	News    uint64     `json:"news,omitempty"`    // the last item that it has heard
-	Told    message.ID `json:"told,omitempty"`    // the last message whose sender heard of an outage
+	Folder    string     `json:"folder,omitempty"`    // where tools start, if not in the workspace
+	Entered   []string   `json:"entered,omitempty"`   // the folders that the window tells of
+	Briefed   int        `json:"briefed,omitempty"`   // and in how many bytes
+	Tainted   bool       `json:"tainted,omitempty"`   // it has held text from outside
+	Density   float64    `json:"density,omitempty"`   // the tokens that a server counted, over the estimate
+	Recalled  []string   `json:"recalled,omitempty"`  // the sources from memory that the window holds
+	Shared    []string   `json:"shared,omitempty"`    // the marks of what the owner has shared with it
+	Routed    []string   `json:"routed,omitempty"`    // what was chosen for the last message, and why
+	News      uint64     `json:"news,omitempty"`      // the last item that it has heard
+	Compacted message.ID `json:"compacted,omitempty"` // the last message before the last compaction
+	Told      message.ID `json:"told,omitempty"`      // the last message whose sender heard of an outage
 }
 
 // Prompt is a session's system prompt. It is kept so that it stays the same, byte for byte.
@@ -142,6 +146,14 @@ func (s *Session) SetPrompt(prompt Prompt) { s.prompt, s.promptChanged = prompt,
 
 // Heard reports whether the session already holds an inbox message.
 func (s *Session) Heard(id message.ID) bool { return id <= s.head.Heard }
+
+// Number tells a lane's sessions apart. The first has 0.
+func (s *Session) Number() uint64 { return s.head.Session }
+
+// Shows reports whether a message is certain to be in the window.
+func (s *Session) Shows(id message.ID) bool {
+	return s.head.First != 0 && s.head.First <= id && id > s.Notes.Compacted
+}
 
 // LastHeard returns the latest inbox message that the session holds.
 func (s *Session) LastHeard() message.ID { return s.head.Heard }

@@ -29,6 +29,9 @@ func Tell(tx *store.Tx, lane message.Lane, text string) error {
 	return errors.Join(err, failure, told.Put(tx, store.Key(string(lane)), items))
 }
 
+// DropNews forgets what a lane has been told.
+func DropNews(tx *store.Tx, lane message.Lane) error { return told.Delete(tx, store.Key(string(lane))) }
+
 // News returns what the lane has been told since it last asked.
 func (s *Session) News(tx *store.Tx) (texts []string, err error) {
 	items, err := told.Get(tx, store.Key(s.lane))

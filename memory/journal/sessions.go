@@ -67,6 +67,14 @@ func NotesOf(tx *store.Tx, lane message.Lane) (Notes, error) {
 	return current.Notes, err
 }
 
+// Amend has change go through each bucket with records of some lanes, and returns what it does for their entries.
+func Amend(lanes []byte, change func(bucket store.Bucket, prefix []byte, header int) int) int {
+	for _, bucket := range []store.Bucket{store.Bucket(heads), store.Bucket(shelved), store.Bucket(prompts), store.Bucket(told)} {
+		change(bucket, lanes, 0)
+	}
+	return change(entries, lanes, headerBytes)
+}
+
 // Spans reports whether a lane's current session began before a message and lasted until it.
 func Spans(tx *store.Tx, lane message.Lane, id message.ID) bool {
 	current, _ := heads.Get(tx, store.Key(string(lane)))

@@ -82,7 +82,11 @@ func (s Shelf) change(tx *store.Tx, c change) (err error) {
 	if c.From, err = s.onDisk(c.Name); err != nil {
 		return err
 	}
-	tx.OnCommit(func() { s.apply(c) })
+	tx.OnCommit(func() {
+		if latest, _ := store.Read(s.DB, func(tx *store.Tx) (change, error) { return unwritten.Get(tx, store.Key(c.Name)) }); latest == c { // else a later one in this commit holds it
+			s.apply(c)
+		}
+	})
 	return unwritten.Put(tx, store.Key(c.Name), c)
 }
 

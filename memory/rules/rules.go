@@ -4,12 +4,9 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/width"
@@ -23,8 +20,6 @@ import (
 // File is the page's name.
 const File = "RULES.md"
 
-var bullet = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[-*+•－]\s+|\d+(?:[.)]\s+|[、）．]\s*))`) })
-
 // Rules are everyone's.
 type Rules struct {
 	pages.Shelf
@@ -34,22 +29,12 @@ type Rules struct {
 type rule struct {
 	ID   int    `json:"id"`
 	Text string `json:"text"`
-
-	from, to int // its lines
 }
 
-// parse takes each item of a list for a rule, with the lines indented under it, and any other line but a heading.
-func parse(lines []string) []rule {
+func parse(text string) []rule {
 	all := []rule{}
-	for i, line := range lines {
-		words := strings.TrimSpace(line)
-		switch last := len(all) - 1; {
-		case words == "" || strings.HasPrefix(line, "#"):
-		case last >= 0 && strings.IndexFunc(line, unicode.IsSpace) == 0:
-			all[last].Text, all[last].to = all[last].Text+strings.Repeat("\n", 1+i-all[last].to)+words, i+1
-		default:
-			all = append(all, rule{len(all) + 1, bullet().ReplaceAllString(words, ""), i, i + 1})
-		}
+	for i, item := range pages.Items(text) {
+		all = append(all, rule{i + 1, item.Text})
 	}
 	return all
 }
@@ -69,10 +54,9 @@ func (r Rules) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 	if err != nil {
 		return message.Failure("I cannot read your rules: " + err.Error() + "."), nil
 	}
-	lines := strings.Split(text, "\n")
-	all := parse(lines)
+	all := parse(text)
 	save := func(text, said string, about rule) (message.Answer, error) {
-		if err := r.Write(tx, call.Person.Name, File, strings.TrimLeft(text+"\n", "\n")); err != nil {
+		if err := r.Write(tx, call.Person.Name, File, strings.TrimLeft(strings.TrimRight(text, "\n")+"\n", "\n")); err != nil {
 			return message.Answer{}, err
 		}
 		return command.Answer(said, about)
@@ -88,13 +72,13 @@ func (r Rules) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 		if i < 0 {
 			return message.Failure("Give the number of one of your rules; /rule list shows them."), nil
 		}
-		return save(strings.Join(slices.Delete(lines, all[i].from, all[i].to), "\n"), "Removed: "+all[i].Text, all[i])
+		return save(pages.Without(text, func(item pages.Item) bool { return item.Text == all[i].Text }), "Removed: "+all[i].Text, all[i])
 	case "add", "添加":
 	default:
 		return message.Failure("Nothing is pinned by that. Use /rule add TEXT, /rule list or /rule remove NUMBER."), nil
 	}
 	added := rule{ID: len(all) + 1, Text: strings.ReplaceAll(rest, "\r\n", "\n")}
-	text += "\n- " + strings.ReplaceAll(added.Text, "\n", "\n  ")
+	text = pages.With(text, "", added.Text)
 	if i := slices.IndexFunc(all, func(r rule) bool { return r.Text == added.Text }); i >= 0 {
 		return command.Answer(fmt.Sprintf("That is rule %d already.", all[i].ID), all[i])
 	} else if rest == "" {

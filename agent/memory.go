@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chela-assistant/chela/internal/command"
+	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/people"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/profile"
+)
+
+const memoryUsage = "/memory takes add TEXT, search WORDS, list, why WORDS, forget WORDS, review, reflect, index or import FOLDER"
+
+// memoryCommand is /memory. It is a run because it reads files and asks models.
+func (r *run) memoryCommand(ctx, work context.Context) error {
+	r.turn.Take(work, r.turn.First)
+	_, args := command.Parse(r.turn.First.Text)
+	verb, text := command.Cut(args)
+	verb = cmp.Or(map[string]string{"": "list", "添加": "add", "记住": "add", "搜索": "search", "忘记": "forget", "导入": "import"}[verb], verb)
+	var answer message.Answer
+	var err error
+	switch {
+	case r.group != nil:
+		err = message.Unfit("memory is private, so use this in our direct chat")
+	case verb == "search":
+		answer, err = r.searchCommand(work, text)
+	case verb == "import":
+		answer, err = r.importCommand(work, text)
+	case verb == "index":
+		answer, _ = command.Answer("Your notes and documents are indexed.", map[string]bool{"indexed": true})
+		err = r.lookForChanges(work, true)
+	default:
+		if verb == "reflect" {
+			verb, err = "review", r.reflect(ctx, work)
+		}
+		if r.flush(); err == nil {
+			err = r.commit(ctx, func(tx *store.Tx) error { // so that it takes effect once
+				answer, err := r.profileCommand(tx, verb, text)
+				return cmp.Or(err, r.turn.Finish(tx, answer))
+			})
+			if err == nil {
+				return nil
+			}
+		}
+	}
+	if answer, err = command.Explained(answer, err); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		answer = message.Failure("Not done: " + err.Error() + ".")
+	}
+	return r.answer(ctx, answer)
+}
+
+func (r *run) searchCommand(work context.Context, text string) (message.Answer, error) {
+	if text == "" {
+		return message.Answer{}, message.Unfit(memoryUsage)
+	}
+	hits, err := r.search(work, text)
+	var texts []string
+	for _, h := range hits {
+		texts = append(texts, fmt.Sprintf("%s, %s\n%s", message.Code(h.Source), h.Time.In(r.Config.Location).Format("2 Jan 2006"), message.Verbatim(strings.TrimSpace(h.About+"\n"+h.Text))))
+	}
+	answer, failure := command.Answer(cmp.Or(strings.Join(texts, "\n"), "I found nothing."), hits)
+	return answer, errors.Join(err, failure)
+}
+
+func (r *run) importCommand(work context.Context, dir string) (message.Answer, error) {
+	dir = strings.Trim(dir, `"'“”`)
+	if rest, atHome := strings.CutPrefix(dir+"/", "~/"); atHome {
+		home, _ := os.UserHomeDir()
+		dir = filepath.Join(home, rest)
+	} else if dir != "" && !filepath.IsAbs(dir) {
+		dir = filepath.Join(r.turn.First.Folder, dir)
+	}
+	if r.person.Role != people.Owner {
+		return message.Answer{}, message.Unfit("only the owner can import from this machine; what you send me as a file is indexed anyway")
+	} else if !filepath.IsAbs(dir) {
+		return message.Answer{}, message.Unfit("give a folder, starting with / or ~/")
+	}
+	copied, skipped, err := r.Notes.Import(work, r.person.Name, filepath.Clean(dir))
+	words := fmt.Sprintf("Imported %d Markdown and text files that were new or changed.", copied)
+	if skipped != nil {
+		words += fmt.Sprintf(" Left out %d:\n\n%s", len(skipped), message.Verbatim(strings.Join(skipped[:min(len(skipped), maxFilesNamed)], "\n")))
+	}
+	answer, failure := command.Answer(words, map[string]any{"imported": copied, "skipped": append([]string{}, skipped...)})
+	return answer, errors.Join(err, failure)
+}
+
+func (r *run) profileCommand(tx *store.Tx, verb, text string) (message.Answer, error) {
+	own, err := r.Profiles.Open(tx, r.person.Name)
+	if err != nil {
+		return message.Answer{}, err
+	}
+	word, id := command.Target(text)
+	switch m := r.turn.First; verb {
+	case "add":
+		if strings.Contains(text, "-share") || strings.Contains(text, "—share") {
+			flags, text, err := command.Flags(text, map[string]command.Flag{"share": command.Word})
+			if err != nil {
+				return message.Answer{}, err
+			} else if flags["share"] != "" {
+				return r.Guests.ShareNew(tx, m, flags["share"], r.scrub(text))
+			}
+		}
+		b, err := own.Remember("", r.scrub(text), 0, profile.Evidence{Message: m.ID, Quote: message.Clip(r.scrub(text), 300), Time: m.Time, Occasion: fmt.Sprint(m.ID)})
+		answer, failure := command.Answer(fmt.Sprintf("Remembered, as entry %d.", b.ID), map[string]any{"id": b.ID, "source": b.Source(), "text": b.Text})
+		return answer, errors.Join(err, failure)
+	case "list":
+		return own.List()
+	case "why":
+		if word != "" || own.Find(id) == nil {
+			id = 0
+		}
+		return own.Why(id, text)
+	case "forget":
+		flags, text, err := command.Flags(text, map[string]command.Flag{"all": nil})
+		if err != nil {
+			return message.Answer{}, err
+		}
+		return r.forget(tx, own, text, flags["all"] != "")
+	case "review":
+		return own.Review()
+	case "accept", "reject":
+		b, err := own.Decide(id, verb == "accept")
+		if name := fmt.Sprint("learned-", b.ID); err == nil && b.Kind == profile.Skill && b.Holds() {
+			description, _ := json.Marshal(message.Clip(b.Text, 200)) // which is YAML too
+			err = r.workspace.Write("skills/"+name+"/SKILL.md", fmt.Sprintf("---\nname: %s\ndescription: %s\n---\n\n%s\n", name, description, b.Text))
+		}
+		answer, failure := command.Answer(fmt.Sprintf("Entry %d is %s.", b.ID, b.State), b)
+		return answer, errors.Join(err, failure)
+	}
+	return message.Answer{}, message.Unfit(memoryUsage)
+}
