@@ -133,6 +133,7 @@ func (l *launcher) launch(name string) (*executor.Client, func(), error) {
 	for i := range spec.Mounts {
 		spec.Mounts[i].Writable = spec.Mounts[i].Writable && !spec.ReadOnly
 	}
+	spec.Mounts = append(spec.Mounts, l.library(backend)...)
 	if l.Gateway != nil {
 		spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(name))
 	}

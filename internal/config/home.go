@@ -41,6 +41,15 @@ func (h Home) Workspaces() string { return h.join("workspaces") }
 // People is the folder of each person's Markdown files, which no sandbox can write.
 func (h Home) People() string { return h.join("people") }
 
+// Skills is the folder of the skills that everyone has.
+func (h Home) Skills() string { return h.join("skills") }
+
+// Plugins is the folder of installed plugins.
+func (h Home) Plugins() string { return h.join("plugins") }
+
+// Hooks is the folder for the scripts of config.toml's hooks.
+func (h Home) Hooks() string { return h.join("hooks") }
+
 // Checkpoints is the folder of what /undo needs.
 func (h Home) Checkpoints() string { return h.join("checkpoints") }
 
