@@ -25,7 +25,7 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 	var permits []*permit
 	var changes []func(*store.Tx) error
 	for _, call := range reply.Calls {
-		permits = append(permits, r.judge(call, approved))
+		permits = append(permits, r.permit(work, call, approved))
 		changes = append(changes, r.audited(permits[len(permits)-1]))
 	}
 	r.session.Append(reply)
@@ -43,6 +43,7 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 		if p.runs() {
 			result.Text += r.fromGateway(ctx, p, result.Text) + r.enter(work, append(p.script.Visits(), p.intent.Path())...)
 			r.noteTaint(p, result)
+			result.Text += p.note + r.afterCall(work, p, results[i])
 		}
 		r.noteLinks()
 		r.session.Resolve(i, r.scrub(result.Text))
@@ -59,7 +60,11 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 			to++
 		}
 		done := r.lend(work, p.rights)
-		for i, result := range r.tools.Run(work, r, reply.Calls[from:to]) {
+		var calls []model.Call
+		for _, p := range permits[from:to] {
+			calls = append(calls, p.call)
+		}
+		for i, result := range r.tools.Run(work, r, calls) {
 			resolve(from+i, result)
 		}
 		done()

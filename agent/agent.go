@@ -13,9 +13,12 @@ import (
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/guests"
+	"github.com/chela-assistant/chela/agent/hooks"
 	"github.com/chela-assistant/chela/agent/jobs"
+	"github.com/chela-assistant/chela/agent/plugins"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
@@ -56,6 +59,9 @@ type Agent struct {
 	Guests      *guests.Desk
 	Jobs        *jobs.Desk
 	Routines    routines.Book
+	Skills      *skills.Library
+	Plugins     *plugins.Shelf
+	Hooks       []hooks.Hook // of config.toml
 	Teams       *teams.Desk
 	Gateway     *gateway.Gateway
 	Checkpoints *checkpoints.Store
@@ -93,6 +99,8 @@ func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {
 		return r.evalCommand(ctx)
 	case turn.First.Command == "memory":
 		return r.memoryCommand(ctx, work)
+	case turn.First.Command == "skills" || turn.First.Command == "plugins":
+		return r.extensionCommand(ctx, work)
 	case kind == reflection:
 		return r.reflectAtRest(ctx, work)
 	case r.lane != r.lane.Root():
@@ -137,7 +145,11 @@ func (r *run) converse(ctx, work context.Context) (ending, error) {
 			return r.fail(err.Error(), !r.capped), nil
 		case len(reply.Calls) == 0:
 			if r.finishing = r.turn.First.Errand != ""; !r.finishing || r.awaited() == "" && !r.turn.Unheard() {
-				return r.end(reply, message.Answer{Text: reply.Content}), nil
+				if r.mayStop(work, reply) {
+					return r.end(reply, message.Answer{Text: reply.Content}), nil
+				}
+				r.finishing = false
+				continue
 			}
 			r.session.Append(reply) // an errand is not over until its subagents have reported
 			r.session.Append(model.Message{Role: model.User, Content: "[Before you end: any further messages follow]"})
@@ -148,6 +160,8 @@ func (r *run) converse(ctx, work context.Context) (ending, error) {
 			return ending{}, errors.Join(err, context.Cause(ctx))
 		} else if r.decided != nil {
 			return r.end(closingNote("Asked the person."), message.Answer{Text: reply.Content}), nil
+		} else if r.halted != "" {
+			return r.fail("A hook stopped the work: "+r.halted, true), nil
 		} else if stuck := r.failures.stuck(); stuck != "" {
 			return r.giveUp(stuck), nil
 		}

@@ -28,7 +28,7 @@ func (r *run) compact(work context.Context, budget int, thorough bool) (changed,
 	r.write(r.known()) // first, so that no rule enters a summary, from which it could not be removed
 	changed = r.session.Compact(budget, thorough, func(earlier string, dropped []model.Message, limit int) string {
 		r.show("Summarising the conversation so far")
-		summary, err := r.summarise(work, earlier, transcript(dropped), limit)
+		summary, err := r.summarise(work, earlier, append(transcript(dropped), r.beforeCompaction(work)), limit)
 		if rough = err != nil; rough {
 			slog.Warn("no summary, so the starts of the dropped messages stand in for one", "error", err)
 			return digest(earlier, dropped, limit)
@@ -37,7 +37,7 @@ func (r *run) compact(work context.Context, budget int, thorough bool) (changed,
 	})
 	if changed {
 		r.session.Notes.Recalled, r.session.Notes.Compacted = nil, r.session.LastHeard()
-		r.restate(work)
+		r.restate(work, true)
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Compacted, Took: time.Since(started), Detail: r.shrinkage(before), Failed: rough})
 	}
 	return changed, rough

@@ -17,6 +17,7 @@ var reasons = map[string]string{
 	persona:      "SOUL.md in the workspace",
 	environment:  "the sandbox, and what it may read and write",
 	instructions: "AGENTS.md or CLAUDE.md in the workspace",
+	skillList:    "their descriptions; a body is loaded when it is needed",
 	shared:       "by the owner",
 	habits:       "boundaries and preferences from PROFILE.md",
 	pinned:       "RULES.md, never summarised",

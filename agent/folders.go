@@ -65,12 +65,13 @@ func (r *run) move(work context.Context, m message.Message) (note string) {
 
 // restate follows a compaction, which may have dropped what was told of folders. The one that work
 // is in goes into the prompt; the others are told of again when work next touches them.
-func (r *run) restate(work context.Context) {
+func (r *run) restate(work context.Context, compacted bool) {
 	prompt, notes := r.session.Prompt(), &r.session.Notes
 	if notes.Entered, notes.Briefed, r.barren, prompt.Folder = nil, 0, map[string]bool{}, ""; notes.Folder != "" {
 		prompt.Folder = "\n\nUntil you are told otherwise, tools and relative paths start in " + notes.Folder + "." + r.enter(work)
 		notes.Briefed = 0
 	}
+	prompt.Folder += r.onStart(work, compacted)
 	r.session.SetPrompt(prompt)
 }
 

@@ -71,7 +71,7 @@ func (r *run) readFile(ctx context.Context, from Downloader, file message.Attach
 		note = "Attached: ~/" + saved + "."
 	} else if r.filesBarred() { // a collaborator leaves nothing on the disk
 		note = "Attached: " + name + "."
-		defer r.workspace.Discard(saved)
+		defer func() { _ = r.workspace.RemoveAll(saved) }()
 	}
 	content, err := r.workspace.Open(saved)
 	if err != nil {

@@ -31,6 +31,7 @@ type permit struct {
 
 	rule    string
 	refusal string
+	note    string // from hooks, for its result
 	needs   []need // which a person must approve first
 	rights  approvals.Rights
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
@@ -22,6 +23,7 @@ const (
 	persona      = "persona"
 	environment  = "environment"
 	instructions = "instructions"
+	skillList    = "skills"
 	shared       = "shared"
 	duty         = "duty"
 	habits       = "profile"
@@ -68,6 +70,10 @@ func (c *conversation) sections(tx *store.Tx) ([]journal.Section, error) {
 	add(environment, "", c.environment())
 	name, text := c.workspace.Excerpt(Share(c.window, instructionsShare), files.InstructionFiles...)
 	add(instructions, "# Instructions for work in the workspace, from its "+name+"\n", text)
+	if slices.Contains(c.tools.Names(), "load_skill") {
+		listing, _ := skills.Listing(c.Skills.All(c.place))
+		add(skillList, "# Skills: load one with load_skill before a task that it fits\n", c.scrub(listing))
+	}
 	if add(duty, "", c.duty); c.group != nil {
 		return all, nil
 	}
@@ -170,11 +176,11 @@ func (r *run) news(work context.Context) (string, error) {
 		return "", err
 	} else if known == nil {
 		r.write(now)
-		r.restate(work)
+		r.restate(work, false)
 		return "", nil
 	}
 	news := updateMark
-	for _, name := range []string{role, shared, persona, environment, instructions, duty, habits, pinned} {
+	for _, name := range []string{role, shared, persona, environment, instructions, skillList, duty, habits, pinned} {
 		before, after := textOf(known, name), textOf(now, name)
 		added, grew := strings.CutPrefix(after, before+"\n")
 		switch {

@@ -36,9 +36,11 @@ type run struct {
 	steps    int
 	failures failures
 	spent    model.Usage
-	waiting  bool // for an outage to end
-	broken   int  // answers that broke off
-	crowded  bool // the model has asked for a compaction
+	waiting  bool   // for an outage to end
+	broken   int    // answers that broke off
+	crowded  bool   // the model has asked for a compaction
+	blocks   int    // answers that a hook held back
+	halted   string // why a hook ended it
 
 	allowed   time.Duration
 	clock     *time.Timer
@@ -97,7 +99,12 @@ func (r *run) hear(ctx, work context.Context) error {
 		if room -= size; r.turn.Taken() > 0 && (room < 0 || r.movesAway(m)) {
 			break
 		}
-		r.take(work, m)
+		added, refusal := r.onMessage(work, m)
+		if refusal != "" && r.turn.Taken() > 0 {
+			break
+		} else if r.take(work, m); refusal != "" {
+			return fmt.Errorf("%w: %s", errNotTaken, refusal)
+		}
 		moved := r.move(work, m)
 		news, unreadable := r.news(work)
 		if unreadable != nil && !r.asked {
@@ -107,7 +114,7 @@ func (r *run) hear(ctx, work context.Context) error {
 				errNotTaken, size/1000, limit/1000)
 		}
 		told := r.told(m)
-		entry, usable := r.read(work, m, &room, moved+told+r.route(m)+news)
+		entry, usable := r.read(work, m, &room, r.invoked(m)+added+moved+told+r.route(m)+news)
 		r.session.Hear(m, entry)
 		if m.Key != "" { // else the words are Chela's, and may quote the model's
 			r.browsing.see(web.Links(m.Text + "\n" + m.Forwarded))

@@ -47,7 +47,7 @@ func bringsOutsideText(m message.Message) bool {
 // noteTaint takes all output for outside text, since any file may have come from anywhere. The
 // exception is what only repeats the call, or the instructions themselves.
 func (r *run) noteTaint(p *permit, result tools.Result) {
-	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "allow_host", "compact", "set_goal", "schedule", "remember"}, p.intent.Tool) || result.Text == tools.NoOutput ||
+	ownWords := slices.Contains([]string{"write_file", "edit_file", "send_file", "find_tools", "load_skill", "allow_host", "compact", "set_goal", "schedule", "remember"}, p.intent.Tool) || result.Text == tools.NoOutput ||
 		p.intent.Tool == "read_file" && path.Dir(r.resolve(p.intent.Path())) == container.WorkspacePath && isInstructions(r.resolve(p.intent.Path()))
 	r.exposed = r.exposed || !ownWords || r.connected()
 	r.session.Notes.Tainted = r.session.Notes.Tainted || r.exposed

@@ -79,12 +79,24 @@ func (r *run) perform(ctx context.Context, command, because string) (result tool
 	return result, context.Cause(ctx)
 }
 
-// askJudge is a run within the run: a fresh session, the light model, and a sandbox that cannot write.
 func (r *run) askJudge(ctx context.Context, g goals.Goal, checks string) (*goals.Verdict, error) {
+	return r.inquire(ctx, goals.JudgeTask, func(j *run) string {
+		changes, diff := r.goalChanges(g, 0), ""
+		_ = r.history(r.turn.First, func(h *checkpoints.History) error { // a failure is in the log already
+			diff, _ = r.diff(h, changes, j.budget()/3)
+			return nil
+		})
+		return fmt.Sprintf("[The goal]\n%s\n\n[The agent's report]%s\n\n[Its calls that failed]%s\n\n[The checks, which passed]\n%s\n\n[All its changes, to %d files; work that ran beside it may have made some]\n%s",
+			g.Statement(), quote(g.Claim.Words), quote(cmp.Or(g.Claim.Errors, "none")), cmp.Or(checks, "There are none."), len(changes), message.Verbatim(diff))
+	})
+}
+
+// inquire is a run within the run: a fresh session, the light model, and a sandbox that cannot write.
+func (r *run) inquire(ctx context.Context, task string, matter func(judge *run) string) (*goals.Verdict, error) {
 	work, cancel := context.WithTimeout(ctx, judgeTimeout)
 	defer cancel()
 	c := *r.conversation
-	c.lane, c.light, c.sandbox, c.tools = r.lane.Under("judge"), true, r.sandbox+message.ReadOnly, r.Tools.For(tools.Judge)
+	c.lane, c.light, c.sandbox, c.tools = r.lane+"~judge", true, strings.TrimSuffix(r.sandbox, message.ReadOnly)+message.ReadOnly, r.Tools.For(tools.Judge)
 	j := &run{conversation: &c, turn: r.turn, records: records{db: r.DB}, judging: true, barren: map[string]bool{}}
 	defer j.close(ctx)
 	err := r.commit(ctx, func(tx *store.Tx) (err error) {
@@ -97,14 +109,8 @@ func (r *run) askJudge(ctx context.Context, g goals.Goal, checks string) (*goals
 	if err != nil {
 		return nil, err
 	}
-	changes, diff := r.goalChanges(g, 0), ""
-	_ = r.history(r.turn.First, func(h *checkpoints.History) error { // a failure is in the log already
-		diff, _ = r.diff(h, changes, j.budget()/3)
-		return nil
-	})
-	j.write([]journal.Section{{Name: role, Text: goals.JudgeTask + "\n\n" + j.environment()}})
-	j.session.Append(model.Message{Role: model.User, Content: fmt.Sprintf("[The goal]\n%s\n\n[The agent's report]%s\n\n[Its calls that failed]%s\n\n[The checks, which passed]\n%s\n\n[All its changes, to %d files; work that ran beside it may have made some]\n%s\n\nTools start in %s. Judge it.",
-		g.Statement(), quote(g.Claim.Words), quote(cmp.Or(g.Claim.Errors, "none")), cmp.Or(checks, "There are none."), len(changes), message.Verbatim(diff), cmp.Or(c.session.Notes.Folder, "the workspace"))})
+	j.write([]journal.Section{{Name: role, Text: task + "\n\n" + j.environment()}})
+	j.session.Append(model.Message{Role: model.User, Content: matter(j) + "\n\nTools start in " + cmp.Or(c.session.Notes.Folder, "the workspace") + ". Judge it."})
 	for reminded := false; j.decided == nil; {
 		reply, err := j.ask(work)
 		switch {

@@ -30,3 +30,9 @@ func (p *Pool) Library(host string) string {
 	backend, _ := p.launcher.backend() // with none, no command will use the path
 	return p.launcher.inLibrary(backend, host)
 }
+
+// RealPaths reports whether sandboxes see their folders at the host's own paths.
+func (p *Pool) RealPaths() bool {
+	backend, _ := p.launcher.backend()
+	return hasRealPaths(backend)
+}

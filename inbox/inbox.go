@@ -34,6 +34,9 @@ var (
 
 // Inbox is where gateways put what they receive.
 type Inbox struct {
+	// HasSkill, if set, reports whether /name means a skill in a workspace.
+	HasSkill func(workspace, name string) bool
+
 	db     *store.DB
 	people *people.Directory
 	stored func(message.Message)
@@ -41,7 +44,7 @@ type Inbox struct {
 
 // New returns an inbox that calls stored, which must not block, for each new message once it is on disk.
 func New(db *store.DB, directory *people.Directory, stored func(message.Message)) *Inbox {
-	return &Inbox{db, directory, stored}
+	return &Inbox{db: db, people: directory, stored: stored}
 }
 
 // Put stores what is new, all or none. A gateway acknowledges only after it succeeds.
@@ -90,13 +93,13 @@ func (in *Inbox) Enqueue(tx *store.Tx, m message.Message) error {
 	if m.ID = message.ID(id); m.Key != "" {
 		err = remember(tx, m.Key, sighting(m.Text, true))
 	}
-	m = classify(tx, m)
+	m = in.classify(tx, m)
 	tx.OnCommit(func() { in.stored(m) })
 	return errors.Join(err, trace.Begin(tx, m), waiting.Put(tx, key(m), m))
 }
 
 // classify decides whether m is a command, gets a notice or is for the model, and gives it a lane.
-func classify(tx *store.Tx, m message.Message) message.Message {
+func (in *Inbox) classify(tx *store.Tx, m message.Message) message.Message {
 	var name, args string
 	if !m.Edited && m.From == "" {
 		name, args = command.Parse(m.Text)
@@ -115,7 +118,7 @@ func classify(tx *store.Tx, m message.Message) message.Message {
 		m.Notice = "In a group, /" + spec.Name + " is for the owner and members."
 	case known:
 		m.Command = spec.Name
-	case name != "" && args == "": // with more words it may be a sentence: "/tmp is full"
+	case name != "" && args == "" && (in.HasSkill == nil || !in.HasSkill(m.Workspace(), name)): // with more words it may be a sentence: "/tmp is full"
 		m.Notice = fmt.Sprintf("There is no command /%.40s. /help lists them.", name)
 	case Count(tx, m.Lane) >= MaxWaiting:
 		m.Notice = fmt.Sprintf("%d messages are waiting here, so I did not take this one. Send it again later, or /stop.", MaxWaiting)

@@ -75,6 +75,21 @@ func (d Dir) Excerpt(limit int, names ...string) (name, text string) {
 	return "", ""
 }
 
+// Within lends the workspace for reading, if it exists.
+func (d Dir) Within(use func(fs.FS)) {
+	if root, err := os.OpenRoot(string(d)); err == nil {
+		defer root.Close()
+		use(unblocked{root})
+	}
+}
+
+// unblocked does not wait at a named pipe.
+type unblocked struct{ *os.Root }
+
+func (u unblocked) Open(name string) (fs.File, error) {
+	return u.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
 // Has reports whether the workspace's own folder has an entry.
 func (d Dir) Has(name string) bool {
 	_, err := os.Lstat(filepath.Join(string(d), name))
@@ -159,12 +174,14 @@ func (d Dir) Write(name, text string) error {
 	return cmp.Or(root.WriteFile(draft, []byte(text), 0o644), root.Rename(draft, name))
 }
 
-// Discard removes a file that Receive saved.
-func (d Dir) Discard(saved string) {
-	if root, err := os.OpenRoot(string(d)); err == nil {
-		_ = root.Remove(saved)
-		_ = root.Close()
+// RemoveAll removes a file or a folder.
+func (d Dir) RemoveAll(name string) error {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return err
 	}
+	defer root.Close()
+	return root.RemoveAll(name)
 }
 
 // safeName keeps letters and digits of any script. What is left is no path, option or hidden file,

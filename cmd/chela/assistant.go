@@ -11,9 +11,12 @@ import (
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/guests"
+	"github.com/chela-assistant/chela/agent/hooks"
 	"github.com/chela-assistant/chela/agent/jobs"
+	"github.com/chela-assistant/chela/agent/plugins"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/agent/tools"
@@ -42,16 +45,22 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 	hosts := &guests.Desk{Desk: desk, People: directory, Limits: settings.Limits, Grantable: []string{"shell", "read_file", "write_file", "edit_file", "send_file", "grep", "glob", "web_fetch", "web_search"}}
 	shelf := pages.Shelf{DB: desk.DB, Dir: home.People()}
 	clock := &jobs.Desk{DB: desk.DB, Inbox: desk.Inbox, Router: desk.Router, Zone: settings.Location, People: directory, Passing: desk.Passing}
+	installed := &plugins.Shelf{Dir: home.Plugins()}
+	library := &skills.Library{DB: desk.DB, Home: home, Plugins: installed.Dirs, Inside: func(host string) string { return a.Sandboxes.Library(host) }}
 	a = &agent.Agent{
 		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
 		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
-		Tools: tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), pursuits.Tools(), crews.Tools(), clock.Tools(), hosts.Tools())...),
-		Rules: rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
-		Books: spending.Books{Limits: settings.Limits, Location: settings.Location},
-		Goals: pursuits, Teams: crews, Guests: hosts, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
+		Tools:  tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), []tools.Tool{library.Tool()}, pursuits.Tools(), crews.Tools(), clock.Tools(), hosts.Tools())...),
+		Rules:  rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
+		Books:  spending.Books{Limits: settings.Limits, Location: settings.Location},
+		Skills: library, Plugins: installed, Goals: pursuits, Teams: crews, Guests: hosts, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
 		Approvals: desk, Gateway: newNetwork(desk.DB, settings, directory.Owner()), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
 	}
 	clock.FolderOf, clock.HasRoutine, clock.List = a.FolderOf, a.Routines.Has, a.List
+	for _, h := range settings.Hooks {
+		a.Hooks = append(a.Hooks, hooks.New(h, ""))
+	}
+	desk.Inbox.HasSkill = func(workspace, name string) bool { _, found := library.Find(workspace, name); return found }
 	scrub := func(text string) string { return redact.String(text, a.Keys...) }
 	a.Index = newIndex(desk.DB, settings.Embeddings)
 	a.Profiles = profile.Book{Shelf: shelf, Index: a.Index, Zone: settings.Location}

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chela-assistant/chela/agent/evals"
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/container"
@@ -188,6 +189,14 @@ func (t trials) furnish(home config.Home, name string) error {
 			err = errors.Join(err, workspace.Dir(files).Write(file, text))
 		}
 	}
+	for from, to := range map[string]string{t.home.Skills(): home.Skills(), t.home.Plugins(): home.Plugins(), t.home.Hooks(): home.Hooks()} {
+		_ = os.CopyFS(to, os.DirFS(from)) // there may be none
+	}
+	workspace.Dir(filepath.Join(t.home.Workspaces(), t.owner)).Within(func(today fs.FS) {
+		if own, failure := fs.Sub(today, skills.Folder); failure == nil && workspace.Dir(files).RemoveAll(skills.Folder) == nil {
+			_ = os.CopyFS(filepath.Join(files, skills.Folder), own)
+		}
+	})
 	return err
 }
 

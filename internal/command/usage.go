@@ -5,6 +5,8 @@ const (
 goal list | status | follow | unfollow | pause | clear [ID]
 goal resume [ID] [BUDGET or ADVICE]
 goal edit [ID] LINES`
+	installUsage = `install (FOLDER | GIT-ADDRESS [--ref COMMIT, BRANCH or TAG]) [--path FOLDER-IN-IT] [--yes]
+list | remove NAME`
 	cronUsage = `cron add (--cron EXPR | --at TIME | --in DURATION | --every DURATION | --watch FOLDER) [--tz ZONE]
          [--remind | --gate COMMAND | --routine NAME] [--to last|GATEWAY] [--skip-missed] [--urgent] TEXT
 cron list | show ID | run ID | stop ID | pause ID | resume ID | remove ID

@@ -14,23 +14,25 @@ import (
 
 // Config is config.toml. docs/configuration.md describes each key.
 type Config struct {
-	Timezone    string          `toml:"timezone"`
-	Model       MainModel       `toml:"model"`
-	Models      []OtherModel    `toml:"models"`
-	Voice       Voice           `toml:"voice"`
-	Embeddings  Embeddings      `toml:"embeddings"`
-	Memory      Memory          `toml:"memory"`
-	Telegram    Telegram        `toml:"telegram"`
-	Slack       Slack           `toml:"slack"`
-	Discord     Discord         `toml:"discord"`
-	People      []people.Person `toml:"people"`
-	Sandbox     Sandbox         `toml:"sandbox"`
-	Mounts      []Mount         `toml:"mounts"`
-	Permissions Permissions     `toml:"permissions"`
-	Network     Network         `toml:"network"`
-	Secrets     []Secret        `toml:"secrets"`
-	Search      Search          `toml:"search"`
-	Limits      Limits          `toml:"limits"`
+	Timezone     string          `toml:"timezone"`
+	Model        MainModel       `toml:"model"`
+	Models       []OtherModel    `toml:"models"`
+	Voice        Voice           `toml:"voice"`
+	Embeddings   Embeddings      `toml:"embeddings"`
+	Memory       Memory          `toml:"memory"`
+	Telegram     Telegram        `toml:"telegram"`
+	Slack        Slack           `toml:"slack"`
+	Discord      Discord         `toml:"discord"`
+	People       []people.Person `toml:"people"`
+	Sandbox      Sandbox         `toml:"sandbox"`
+	Mounts       []Mount         `toml:"mounts"`
+	Permissions  Permissions     `toml:"permissions"`
+	Network      Network         `toml:"network"`
+	Secrets      []Secret        `toml:"secrets"`
+	Search       Search          `toml:"search"`
+	Limits       Limits          `toml:"limits"`
+	Hooks        []Hook          `toml:"hooks"`
+	DisableHooks bool            `toml:"disable_hooks"`
 
 	Location *time.Location `toml:"-"`
 }
@@ -138,6 +140,11 @@ func (c Config) Keys() []string {
 		secrets = append(secrets, s.Value)
 	}
 	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Embeddings.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL, c.Search.URL}
+	for _, h := range c.Hooks {
+		if addresses = append(addresses, h.URL); h.Headers["Authorization"] != "" {
+			secrets = append(secrets, strings.TrimPrefix(h.Headers["Authorization"], "Bearer "))
+		}
+	}
 	for _, other := range c.Models {
 		secrets, addresses = append(secrets, other.APIKey), append(addresses, other.BaseURL)
 	}

@@ -28,6 +28,7 @@ func (c *Config) validate() error {
 		c.checkModels(),
 		c.checkMounts(),
 		c.checkAccess(),
+		c.checkHooks(),
 		checkURL("telegram.api_url", &c.Telegram.APIURL),
 		checkURL("slack.api_url", &c.Slack.APIURL),
 		checkURL("discord.api_url", &c.Discord.APIURL),
