@@ -219,3 +219,27 @@ func TestEasyTasksGoToTheLightModelUntilItStruggles(t *testing.T) {
 	contains(t, d.ask("/context"), "the main one took over")
 	contains(t, d.requests()[0].Last().Text(), "first conversation")
 }
+
+func TestAProfileIsReadAsPeopleTypeIt(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey).start()
+	path := filepath.Join(d.home, "people/ada/PROFILE.md")
+	d.ask("/memory add My bike is green")
+	testkit.Must(t, os.Remove(path))
+	equal(t, d.sources("bike"), "")
+	for _, text := range []string{
+		"## Boundaries\n### Money\n- Ask first\n- Pay late\n## Work\n- Is a vet\n",
+		"## Boundaries\r- Ask first\r- Pay late\r## Facts\r- Is a vet\r",
+		"##\u00a0Boundaries\n-\u00a0Ask first\n1.\u3000Pay late\n## Facts\n- Is a vet\n",
+		"## Boundaries\n  - Ask first\n  - Pay late\n\n---\n## Facts\n\t- Is a vet\n",
+		"Boundaries\n----------\n- Ask first\n- Pay late\n\nFacts\n-----\nIs a vet\n",
+		"**Boundaries**\n- Ask first\n- Pay late\n事实：\n- Is a vet\n",
+	} {
+		testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
+		var entries []struct{ Kind, Text string }
+		d.decode("memory list", &entries)
+		equal(t, fmt.Sprint(entries), "[{boundary Ask first} {boundary Pay late} {fact Is a vet}]")
+	}
+	d.ask("/memory add Ask me before mailing")
+	contains(t, d.page("PROFILE.md"), "- Pay late\n- Ask me before mailing\n事实")
+}

@@ -127,6 +127,9 @@ func (s Shelf) onDisk(name string) (string, error) {
 	}
 	defer file.Close()
 	text, whole, err := textfile.Read(file, maxBytes)
+	if !strings.Contains(text, "\n") { // lines that end as on an old Mac
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	if err == nil && !whole {
 		err = fmt.Errorf("%s is over 1 MiB: shorten it", file.Name())
 	}

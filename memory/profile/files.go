@@ -44,6 +44,9 @@ func (b Book) stamp(person string) string {
 // Empty reports whether a person has none of the files.
 func (b Book) Empty(person string) bool { return b.stamp(person) == "" }
 
+// stale is a digest that no state of the files matches, not even their absence.
+var stale = Digest{Stamp: "stale"}
+
 // Stored returns a person's digest as it was last made.
 func Stored(tx *store.Tx, person string) (Digest, error) { return digests.Get(tx, store.Key(person)) }
 
@@ -68,14 +71,14 @@ func (o *Own) follow() (err error) {
 	var order [][2]string
 	for _, file := range files {
 		page, failure := o.Read(o.tx, o.person, file)
-		if failure == nil && !utf8.ValidString(page) {
+		if failure == nil && (!utf8.ValidString(page) || strings.Contains(page, "\x00")) {
 			failure = fmt.Errorf("people/%s/%s is not UTF-8: save it as that", o.person, file)
 		}
 		if failure != nil {
 			return message.Unfit(failure.Error())
 		}
 		for _, item := range pages.Items(page) {
-			entry := [2]string{string(kindUnder(file, item.Heading)), item.Text}
+			entry := [2]string{string(kindUnder(file, item.Headings)), item.Text}
 			written[entry], order = true, append(order, entry)
 		}
 	}

@@ -61,10 +61,13 @@ func placeOf(kind index.Kind) place {
 	return place{}
 }
 
-func kindUnder(file, heading string) (kind index.Kind) {
-	for _, p := range places {
-		if p.file == file && (kind == "" || slices.ContainsFunc(strings.Fields(p.also), func(word string) bool { return strings.Contains(heading, word) })) {
-			kind = p.kind
+// kindUnder goes by the innermost heading that names a kind.
+func kindUnder(file, headings string) (kind index.Kind) {
+	for heading := range strings.SplitSeq(headings, "\n") {
+		for _, p := range places {
+			if p.file == file && (kind == "" || slices.ContainsFunc(strings.Fields(p.also), func(word string) bool { return strings.Contains(heading, word) })) {
+				kind = p.kind
+			}
 		}
 	}
 	return kind
@@ -155,7 +158,10 @@ func (b Book) Open(tx *store.Tx, person string) (o *Own, err error) {
 	if o.All, err = ledger.List(tx, store.Key(person)); err != nil {
 		return nil, err
 	}
-	return o, o.follow()
+	if d, _ := Stored(tx, person); d.Stamp == "" { // else files that come and go before the next Refresh would stay indexed
+		err = digests.Put(tx, store.Key(person), stale)
+	}
+	return o, cmp.Or(err, o.follow())
 }
 
 // Find returns a belief, or nil.

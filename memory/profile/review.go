@@ -120,5 +120,5 @@ func (o *Own) Forget(chosen func(Belief) bool) (gone []Belief, err error) {
 			gone, err = append(gone, b), errors.Join(err, o.retire(&b, ""), ledger.Delete(o.tx, store.Key(o.person, b.ID)))
 		}
 	}
-	return gone, errors.Join(err, digests.Delete(o.tx, store.Key(o.person)))
+	return gone, errors.Join(err, digests.Put(o.tx, store.Key(o.person), stale))
 }
