@@ -243,3 +243,13 @@ func TestAProfileIsReadAsPeopleTypeIt(t *testing.T) {
 	d.ask("/memory add Ask me before mailing")
 	contains(t, d.page("PROFILE.md"), "- Pay late\n- Ask me before mailing\n事实")
 }
+
+func TestAnImportSaysWhatItCannotTake(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.dir = d.folder(`mkdir old; echo rent,900 > old/a.csv; printf 'r\0e\0n\0t\0' > old/b.txt; printf '\377\376r\0e\0n\0t\0' > old/c.txt`)
+	contains(t, d.start().ask("/memory import old/a.csv"), "is no .md or .txt file")
+	contains(t, d.ask("/memory import home"), "without an import")
+	contains(t, d.ask("/memory import old"), "Imported 1", "b.txt: it is not UTF-8")
+	equal(t, d.sources("rent"), "c.txt")
+}

@@ -42,6 +42,10 @@ type Notes struct {
 	Scrub func(string) string
 }
 
+func isNote(name string) bool {
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".md", ".markdown", ".txt", ".text"}, strings.ToLower(path.Ext(name)))
+}
+
 // walk visits the Markdown and text files in a folder that are not hidden.
 func walk(ctx context.Context, dir string, visit func(name string, info fs.FileInfo) error) error {
 	seen := 0
@@ -51,7 +55,7 @@ func walk(ctx context.Context, dir string, visit func(name string, info fs.FileI
 			return cmp.Or(context.Cause(ctx), err)
 		case err != nil, name != "." && entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case !entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".md", ".markdown", ".txt", ".text"}, strings.ToLower(path.Ext(name))):
+		case !entry.Type().IsRegular() || !isNote(entry.Name()):
 			return nil
 		}
 		info, err := entry.Info()
@@ -74,7 +78,7 @@ func read(name string) (string, error) {
 	switch {
 	case !whole:
 		return "", errors.New("it is over 1 MiB; split it")
-	case !utf8.ValidString(text):
+	case !utf8.ValidString(text) || strings.Count(text, "\x00") > len(text)/4: // UTF-16 with no byte order mark
 		return "", errors.New("it is not UTF-8; save it as that")
 	}
 	return text, err
@@ -86,15 +90,19 @@ func (n Notes) Import(ctx context.Context, person, source string) (copied int, s
 	if err != nil {
 		return 0, nil, message.Unfit(source + " does not exist, or cannot be read")
 	}
-	dir := source
-	if !info.IsDir() {
+	dir, home := source, filepath.Join(n.Dir, "..")+"/"
+	if strings.HasPrefix(source+"/", home) {
+		return 0, nil, message.Unfit(source + " is in Chela's home, whose notes and workspace are searched without an import")
+	} else if !info.IsDir() && (!info.Mode().IsRegular() || !isNote(info.Name())) {
+		return 0, nil, message.Unfit(source + " is no .md or .txt file; other documents are searched once they are in the workspace or a mount")
+	} else if !info.IsDir() {
 		dir = filepath.Dir(source)
 	}
 	sum := sha256.Sum256([]byte(dir)) // two folders may have one name
 	into := filepath.Join(n.Dir, person, folder, fmt.Sprintf("%s-%x", strings.TrimLeft(filepath.Base(dir), "./"), sum[:2]))
 	take := func(name string, info fs.FileInfo) error {
 		from, to := filepath.Join(dir, name), filepath.Join(into, name)
-		if old, err := os.Stat(to); err == nil && !info.ModTime().After(old.ModTime()) || strings.HasPrefix(from, filepath.Join(n.Dir, "..")+"/") {
+		if old, err := os.Stat(to); err == nil && !info.ModTime().After(old.ModTime()) || strings.HasPrefix(from, home) {
 			return nil
 		}
 		text, unfit := read(from)
