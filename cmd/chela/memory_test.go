@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -252,4 +253,29 @@ func TestAnImportSaysWhatItCannotTake(t *testing.T) {
 	contains(t, d.ask("/memory import home"), "without an import")
 	contains(t, d.ask("/memory import old"), "Imported 1", "b.txt: it is not UTF-8")
 	equal(t, d.sources("rent"), "c.txt")
+}
+
+func TestEmbeddingsFindByMeaningAndASearchOutlivesTheirServer(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.dir = d.folder(`mkdir diary; cd diary; echo The automobile needs new tyres > garage.md; echo 明天去看医生 > visit.md; echo Rain all week > weather.md`)
+	d.start().ask("/memory import diary")
+	equal(t, d.sources("car"), "")
+
+	server, stop := modeltest.Start(obey)
+	stop = sync.OnceFunc(stop)
+	defer stop()
+	d.stop(syscall.SIGTERM)
+	d.config["embeddings"] = fmt.Sprintf("name = 'meaning'\nbase_url = %q\napi_key = '${MODEL_KEY}'", server.URL)
+	d.start().ask("/memory add I have a puppy")
+	for query, first := range map[string]string{"car": "garage.md", "physician": "visit.md", "狗": "PROFILE.md#1"} {
+		testkit.Eventually(t, query+" finds "+first, func() bool { return strings.HasPrefix(d.sources(query), first) })
+	}
+	lacks(t, d.say(member, "/memory search car"), "automobile")
+	d.ask("/memory forget puppy")
+	lacks(t, d.sources("dog"), "PROFILE.md")
+
+	stop()
+	equal(t, d.sources("tyres"), "garage.md")
+	contains(t, d.logged(), "searching by words alone")
 }
