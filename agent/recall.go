@@ -140,7 +140,7 @@ func (r *run) Recall(ctx context.Context, query string) (string, error) {
 // Remember is the tool.
 func (r *run) Remember(ctx context.Context, kind, text string, replaces uint64) (said string, err error) {
 	last := r.turn.Last()
-	evidence := profile.Evidence{Message: last.ID, Quote: message.Clip(last.Text, 300), Time: last.Time, Occasion: fmt.Sprint(last.ID)}
+	evidence := profile.Evidence{Message: last.ID, Quote: message.Clip(r.scrub(last.Text), 300), Time: last.Time, Occasion: fmt.Sprint(last.ID)}
 	err = r.DB.Persist(ctx, func(tx *store.Tx) error {
 		own, err := r.Profiles.Open(tx, r.person.Name)
 		if err != nil {
@@ -176,6 +176,9 @@ func (r *run) keep(end ending) func(*store.Tx) error {
 	}
 	doc := index.Doc{Scope: r.place, Source: fmt.Sprint("message ", first.ID), Kind: exchange, Time: first.Time}
 	doc.Text = strings.TrimSpace(r.person.Name + ": " + message.Ends(said, 256<<10) + quote(r.scrub(message.Ends(first.Forwarded, 64<<10))) + "\nChela: " + message.Ends(answer, 256<<10))
+	if r.session.Notes.Tainted { // the answer may repeat outside text, which no reflection may take up
+		answer = ""
+	}
 	return func(tx *store.Tx) error {
 		if err := r.Index.Put(tx, doc); err != nil || !r.hasProfile() || r.Config.Memory.RestSeconds == 0 || len(said) < minRemarkBytes || taskOf(said) == smallTalk {
 			return err

@@ -114,6 +114,17 @@ func (b *Belief) become(state, why string) {
 	b.State, b.History = state, append(b.History[max(len(b.History)-20, 0):], time.Now().Format(time.DateOnly)+": "+why)
 }
 
+// The events that bear on what is proposed later.
+const (
+	superseded   = "superseded by entry "
+	keptInReview = "you kept it in review"
+)
+
+// lastly reports whether an event is the last in a belief's history.
+func (b Belief) lastly(event string) bool {
+	return len(b.History) > 0 && strings.Contains(b.History[len(b.History)-1], event)
+}
+
 var (
 	untilMark = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)[(（](?:until|截至)[ :：]*(\d{4})\D(\d\d?)\D(\d\d?)日?[)）]`)
@@ -208,7 +219,7 @@ func (o *Own) hold(b *Belief, why string) error {
 	b.become(held, why)
 	err := o.save(b)
 	if old := o.Find(b.Replaces); old != nil && old.State == held {
-		err = errors.Join(err, o.retire(old, fmt.Sprint("superseded by entry ", b.ID)))
+		err = errors.Join(err, o.retire(old, fmt.Sprint(superseded, b.ID)))
 	}
 	return err
 }

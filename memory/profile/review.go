@@ -30,7 +30,7 @@ func (o *Own) proposal(b Belief) string {
 	case b.State == inReview:
 		return "Add the " + string(b.Kind)
 	case b.State != held:
-	case Expired(b.Text, time.Now().In(o.Zone)):
+	case Expired(b.Text, time.Now().In(o.Zone)) && !b.lastly(keptInReview):
 		return "Retire, as it has expired,"
 	case time.Since(last) > unusedFor && b.Kind != Decision:
 		return "Retire, as no task has touched it for half a year, the " + string(b.Kind)
@@ -66,11 +66,13 @@ func (o *Own) Decide(id uint64, accept bool) (b Belief, err error) {
 	switch b = *o.Find(id); {
 	case b.State != held && accept:
 		err = o.hold(&b, "you accepted it")
-	case b.State != held || accept:
+	case b.State == held && accept:
+		err = o.retire(&b, "you retired it in review")
+	case b.State != held:
 		err = o.retire(&b, "you turned it down in review")
 	default:
 		b.Used = time.Now()
-		b.become(held, "you kept it in review")
+		b.become(held, keptInReview)
 		err = o.save(&b)
 	}
 	return b, err
