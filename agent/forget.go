@@ -20,7 +20,10 @@ import (
 	"github.com/chela-assistant/chela/memory/profile"
 )
 
-const maxForgottenUnasked = 25
+const (
+	maxForgottenUnasked = 25
+	tellingBytes = 20 // a quote this long is taken to be about its entry, whatever its words
+)
 
 // forget is /memory forget, for an entry's number or some words. With an entry go the words that it came from.
 func (r *run) forget(tx *store.Tx, own *profile.Own, text string, all bool) (message.Answer, error) {
@@ -31,43 +34,48 @@ func (r *run) forget(tx *store.Tx, own *profile.Own, text string, all bool) (mes
 	} else if id = 0; utf8.RuneCountInString(text) < 2 || len(text) < 3 {
 		return message.Answer{}, message.Unfit("give an entry's number from /memory list, or the words to forget")
 	}
+	// One message may be the evidence of several entries, so a quote picks one only if no entry has the words itself.
+	named := slices.ContainsFunc(own.All, func(b profile.Belief) bool { return typed.In(b.Text) })
 	chosen := func(b profile.Belief) bool {
-		return b.ID == id || typed.In(b.Text) || slices.ContainsFunc(b.Evidence, func(e profile.Evidence) bool { return typed.In(e.Quote) })
+		return b.ID == id || typed.In(b.Text) || !named && slices.ContainsFunc(b.Evidence, func(e profile.Evidence) bool { return typed.In(e.Quote) })
 	}
+	var quotes []string
 	for _, b := range own.All {
 		if chosen(b) {
 			phrases = append(phrases, b.Text)
 			for _, e := range b.Evidence {
-				phrases = append(phrases, e.Quote)
+				if len(e.Quote) >= tellingBytes || profile.Near(b.Text, e.Quote) > 0 { // unlike "yes", which is everywhere
+					quotes = append(quotes, e.Quote)
+				}
 			}
 		}
 	}
-	found := map[string]index.Doc{}
-	for _, phrase := range phrases {
-		docs, err := r.Index.Holding(tx, r.place, strings.TrimRight(phrase, ".。!！… "))
-		if err != nil {
-			return message.Answer{}, err
-		}
-		for _, d := range docs {
-			found[d.Source] = d
-		}
+	written, words := forget.New(phrases...), forget.New(append(quotes, phrases...)...)
+	found, err := r.Index.Holding(tx, r.place, words.In)
+	if err != nil {
+		return message.Answer{}, err
 	}
+	found = slices.DeleteFunc(found, func(d index.Doc) bool { return d.Kind != exchange && !written.In(d.Text) }) // a quote is of a conversation
 	if len(found) > maxForgottenUnasked && !all {
 		return message.Answer{}, message.Unfit(fmt.Sprintf("those words are in %d places, and this cannot be undone: give more of them, or add --all", len(found)))
 	}
 
-	words := forget.New(phrases...)
-	entries, err := own.Forget(chosen)
+	entries, err := own.Forget(chosen, words.Text)
 	var files []string
 	for _, d := range found {
 		switch d.Kind {
 		case notes.Kind:
 			page, failure := r.Notes.Read(tx, r.place, d.Source)
-			err = errors.Join(err, cmp.Or(failure, r.Notes.Write(tx, r.place, d.Source, words.Text(page))))
+			err = errors.Join(err, cmp.Or(failure, r.Notes.Write(tx, r.place, d.Source, written.Text(page))))
 		case catalog.Kind:
 			files = append(files, message.Code(d.Source))
 		}
-		if d.Text = words.Text(d.Text); d.Kind == notes.Kind || d.Kind == catalog.Kind || d.Kind == exchange {
+		if d.Kind == exchange {
+			d.Text = words.Text(d.Text)
+		} else {
+			d.Text = written.Text(d.Text)
+		}
+		if d.Kind == notes.Kind || d.Kind == catalog.Kind || d.Kind == exchange {
 			err = errors.Join(err, r.Index.Put(tx, d))
 		}
 	}

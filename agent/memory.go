@@ -40,6 +40,8 @@ func (r *run) memoryCommand(ctx, work context.Context) error {
 	default:
 		if verb == "reflect" {
 			verb, err = "review", r.reflect(ctx, work)
+		} else if verb == "forget" { // it finds notes through the index
+			err = r.Notes.Refresh(work, r.person.Name)
 		}
 		if r.flush(); err == nil {
 			err = r.commit(ctx, func(tx *store.Tx) error { // so that it takes effect once

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/chela-assistant/chela/internal/testkit"
 	"github.com/chela-assistant/chela/internal/testkit/modeltest"
 )
@@ -308,4 +310,35 @@ func TestAContradictionWaitsThoughItIsSeenLateOrGoesBack(t *testing.T) {
 	contains(t, reflect("You know, I live in Oslo"), "Replace `Lives in Rome` by")
 	d.ask("/memory accept 2")
 	contains(t, reflect("Now I live in Rome again"), "Replace `Lives in Oslo` by")
+}
+
+func TestForgettingTakesAllOfAThingAndNothingElse(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, inTurn(`call: remember {"text":"Drives a red Saab"}`, "", `call: remember {"text":"Has a sister, Ann"}`, `call: remember {"text":"Is allergic to peanuts"}`)).start()
+	d.ask("ok")
+	d.ask("Remember: I have a sister, Ann. I am allergic to peanuts")
+	d.ask("We cannot book it, ok? The locker\ncode is blue")
+	d.folder(`cd home/people/ada; mkdir notes; printf 'Planning is ok. Call Ann. The locker\ncode is blue\n' > notes/a.md`)
+	contains(t, d.ask("/memory forget Ann"), "Forgotten: 1 entries")
+	d.ask("/memory forget 1")
+	d.ask("/memory forget locker code")
+	equal(t, d.page("notes/a.md"), "Planning is ok. [forgotten]. [forgotten]\n")
+	equal(t, d.page("PROFILE.md"), "## Facts\n- Is allergic to peanuts\n")
+	contains(t, d.ask("/memory search book"), "We cannot book it, ok?")
+
+	d.stop(syscall.SIGTERM)
+	db, err := bbolt.Open(filepath.Join(d.home, "chela.db"), 0o600, nil)
+	testkit.Must(t, err)
+	defer db.Close()
+	trace := regexp.MustCompile(`Ann\b|Saab|locker`)
+	testkit.Must(t, db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, value []byte) error {
+				if trace.Match(value) && string(name) != "audit" {
+					t.Errorf("%s holds %q", name, value)
+				}
+				return nil
+			})
+		})
+	}))
 }

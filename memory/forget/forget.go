@@ -17,7 +17,7 @@ const mark = "[forgotten]"
 // prose are the fields of a record that hold what somebody wrote. Any other holds its structure.
 var prose = strings.Fields("content text arguments title task answer output detail quote thinking reasoning reasoning_content command new old reason words failure call")
 
-// Words finds some phrases, in any letter case and spacing.
+// Words finds some phrases, in any letter case and spacing, but not inside a longer word or number.
 type Words struct {
 	phrase, field *regexp.Regexp
 	clues         [][]byte // a word of each phrase that JSON leaves as it is
@@ -32,15 +32,32 @@ func New(phrases ...string) Words {
 		words := strings.FieldsFunc(strings.ToLower(phrase), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 		if len(words) > 0 {
 			w.clues = append(w.clues, []byte(slices.MaxFunc(words, func(a, b string) int { return len(a) - len(b) })))
-			patterns = append(patterns, strings.Join(strings.Fields(regexp.QuoteMeta(phrase)), `\s+`))
+			patterns = append(patterns, edge(phrase[0], `|\\[nrt]`)+strings.Join(strings.Fields(regexp.QuoteMeta(phrase)), `[\s\pZ]+`)+edge(phrase[len(phrase)-1], `|s\b`))
 		}
 	}
 	w.phrase = regexp.MustCompile(`(?i)` + strings.Join(append(patterns, `[^\x00-\x{10FFFF}]`), "|"))
 	return w
 }
 
+// edge matches where a word or number with some outer byte ends. A word may also have an escape before it, or a plural.
+func edge(outer byte, also string) string {
+	switch {
+	case '0' <= outer && outer <= '9':
+		return `(?:\b|[_a-z])`
+	case 'a' <= outer|0x20 && outer|0x20 <= 'z':
+		return `(?:\b|[_\d]` + also + `)`
+	}
+	return ""
+}
+
 // In reports whether a text holds a phrase.
-func (w Words) In(text string) bool { return w.phrase.MatchString(text) }
+func (w Words) In(text string) bool { return w.hinted([]byte(text)) && w.phrase.MatchString(text) }
+
+// hinted is far quicker than the pattern, which most texts can thus be spared.
+func (w Words) hinted(text []byte) bool {
+	lower := bytes.ToLower(text)
+	return slices.ContainsFunc(w.clues, func(clue []byte) bool { return bytes.Contains(lower, clue) })
+}
 
 // Text replaces each sentence that holds a phrase.
 func (w Words) Text(text string) string {
@@ -65,7 +82,7 @@ func (w Words) Text(text string) string {
 func (w Words) JSON(record []byte) []byte { return w.fields(record, false) }
 
 func (w Words) fields(record []byte, all bool) []byte {
-	if lower := bytes.ToLower(record); !slices.ContainsFunc(w.clues, func(clue []byte) bool { return bytes.Contains(lower, clue) }) {
+	if !w.hinted(record) {
 		return record
 	}
 	return w.field.ReplaceAllFunc(record, func(field []byte) []byte {

@@ -23,3 +23,13 @@ func FuzzARecordStaysWhole(f *testing.F) {
 		}
 	})
 }
+
+func TestAPartOfAWordIsNotTheWord(t *testing.T) {
+	for text, want := range map[string]bool{
+		"planning": false, "Annual": false, "14711": false, "Ann's": true, "two Anns": true, "_ann_": true, `a\nAnn`: true, "给Ann写信": true, "zq4711": true,
+	} {
+		if New("Ann", "4711").In(text) != want {
+			t.Errorf("in %q: want %v", text, want)
+		}
+	}
+}

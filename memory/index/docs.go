@@ -1,7 +1,6 @@
 package index
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -85,20 +84,14 @@ func (x *Index) Stamps(tx *store.Tx, scope, start string) iter.Seq2[string, stri
 	}
 }
 
-// Holding returns the documents whose text holds some words, in any letter case.
-// It reads the whole scope.
-func (x *Index) Holding(tx *store.Tx, scope, words string) (found []Doc, err error) {
-	if strings.TrimSpace(words) == "" {
-		return nil, nil
-	}
-	wanted := bytes.ToLower([]byte(words))
+// Holding returns the documents whose text passes a test. It reads the whole scope.
+func (x *Index) Holding(tx *store.Tx, scope string, holds func(text string) bool) (found []Doc, err error) {
 	for _, value := range docs.Range(tx, store.Key(scope), store.Key(scope)) {
 		d, text, err := decode(scope, value)
 		if err != nil {
 			return nil, err
 		}
-		if bytes.Contains(bytes.ToLower(text), wanted) {
-			d.Text = string(text)
+		if d.Text = string(text); holds(d.Text) {
 			found = append(found, d)
 		}
 	}

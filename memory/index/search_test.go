@@ -97,7 +97,7 @@ func TestDocuments(t *testing.T) {
 	got := view(t, x, func(tx *store.Tx) ([]any, error) {
 		whole, _ := x.Get(tx, "s", "a/10")
 		start, _ := x.Get(tx, "s", "a/1")
-		holding, err := x.Holding(tx, "s", "éMILE")
+		holding, err := x.Holding(tx, "s", func(text string) bool { return text == d.Text })
 		return []any{whole, start, holding, maps.Collect(x.Stamps(tx, "s", "a/"))}, err
 	})
 	if want := []any{d, Doc{}, []Doc{d}, map[string]string{"a/10": "2"}}; !reflect.DeepEqual(got, want) {

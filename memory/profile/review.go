@@ -115,11 +115,17 @@ func (o *Own) List() (message.Answer, error) {
 	return command.Answer(strings.Join(lines, "\n"), all)
 }
 
-// Forget removes every trace of the chosen beliefs, and returns them.
-func (o *Own) Forget(chosen func(Belief) bool) (gone []Belief, err error) {
+// Forget removes every trace of the chosen beliefs, and returns them. It cleans the quotes of the others.
+func (o *Own) Forget(chosen func(Belief) bool, clean func(string) string) (gone []Belief, err error) {
 	for _, b := range slices.Clone(o.All) {
 		if chosen(b) {
 			gone, err = append(gone, b), errors.Join(err, o.retire(&b, ""), ledger.Delete(o.tx, store.Key(o.person, b.ID)))
+			continue
+		}
+		for i, e := range b.Evidence {
+			if b.Evidence[i].Quote = clean(e.Quote); b.Evidence[i].Quote != e.Quote {
+				err = errors.Join(err, ledger.Put(o.tx, store.Key(o.person, b.ID), b))
+			}
 		}
 	}
 	return gone, errors.Join(err, digests.Put(o.tx, store.Key(o.person), stale))
