@@ -22,7 +22,7 @@ import (
 
 const (
 	maxForgottenUnasked = 25
-	tellingBytes = 20 // a quote this long is taken to be about its entry, whatever its words
+	tellingBytes        = 20 // a quote this long is taken to be about its entry, whatever its words
 )
 
 // forget is /memory forget, for an entry's number or some words. With an entry go the words that it came from.
@@ -61,6 +61,9 @@ func (r *run) forget(tx *store.Tx, own *profile.Own, text string, all bool) (mes
 	}
 
 	entries, err := own.Forget(chosen, words.Text)
+	for _, b := range entries {
+		r.unlearn(tx, b)
+	}
 	var files []string
 	for _, d := range found {
 		switch d.Kind {

@@ -132,12 +132,26 @@ func (r *run) profileCommand(tx *store.Tx, verb, text string) (message.Answer, e
 		return own.Review()
 	case "accept", "reject":
 		b, err := own.Decide(id, verb == "accept")
-		if name := fmt.Sprint("learned-", b.ID); err == nil && b.Kind == profile.Skill && b.Holds() {
+		for _, other := range own.All { // it may have replaced one
+			if !other.Holds() {
+				r.unlearn(tx, other)
+			}
+		}
+		if err == nil && b.Kind == profile.Skill && b.Holds() {
 			description, _ := json.Marshal(message.Clip(b.Text, 200)) // which is YAML too
-			err = r.workspace.Write("skills/"+name+"/SKILL.md", fmt.Sprintf("---\nname: %s\ndescription: %s\n---\n\n%s\n", name, description, b.Text))
+			err = r.workspace.Write(skillFile(b), fmt.Sprintf("---\nname: learned-%d\ndescription: %s\n---\n\n%s\n", b.ID, description, b.Text))
 		}
 		answer, failure := command.Answer(fmt.Sprintf("Entry %d is %s.", b.ID, b.State), b)
 		return answer, errors.Join(err, failure)
 	}
 	return message.Answer{}, message.Unfit(memoryUsage)
+}
+
+func skillFile(b profile.Belief) string { return fmt.Sprintf("skills/learned-%d/SKILL.md", b.ID) }
+
+// unlearn removes the file of a belief that is a skill.
+func (r *run) unlearn(tx *store.Tx, b profile.Belief) {
+	if b.Kind == profile.Skill {
+		tx.OnCommit(func() { r.workspace.Discard(skillFile(b)) })
+	}
 }

@@ -130,8 +130,8 @@ func (r *run) choose(tx *store.Tx, m message.Message, kind task) (chosen []strin
 		return true
 	}
 	digest, _ := profile.Stored(tx, r.place)
-	if kind == judgment && digest.Lenses != "" {
-		add("LENSES.md", "[How the person judges things]\n"+digest.Lenses, "the task asks for a judgment")
+	if kind == judgment && digest.Lenses != "" && add("LENSES.md", "[How the person judges things]\n"+digest.Lenses, "the task asks for a judgment") {
+		r.riding = append(r.riding, func(tx *store.Tx) error { return profile.UsedLenses(tx, r.place, digest) })
 	}
 	for _, h := range hits {
 		id, found := beliefOf(h), hit{Source: h.Source, Text: h.Text, Kind: h.Kind, Time: h.Time}

@@ -146,7 +146,7 @@ func TestThePersonsOwnEditsWin(t *testing.T) {
 	lacks(t, string(d.lastRequest().Body), "周报")
 	contains(t, d.ask("/memory review")+d.ask("/memory why 1"), "Retire, as it has expired", "you took it out")
 	d.ask("/memory reject 3")
-	contains(t, d.ask("/memory review"), "Nothing waits")
+	contains(t, d.ask("/memory review")+d.ask("/memory why cost of being wrong"), "Nothing waits", "borne on 1 tasks")
 }
 
 func TestForgettingReachesFilesIndexJournalAndPrompts(t *testing.T) {
@@ -341,4 +341,25 @@ func TestForgettingTakesAllOfAThingAndNothingElse(t *testing.T) {
 			})
 		})
 	}))
+}
+
+func TestALearnedSkillGoesWithItsEntry(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, observant(
+		map[string]any{"kind": "skill", "text": "To release, tag and push", "quote": "tag and push", "scope": "always"},
+		map[string]any{"kind": "skill", "text": "To release, run make ship", "quote": "run make ship", "scope": "always", "contradicts": 1},
+	)).start()
+	skills := func() string {
+		return d.workspaceFile("ada", "skills/learned-1/SKILL.md") + d.workspaceFile("ada", "skills/learned-2/SKILL.md")
+	}
+	for i, remark := range []string{"To release, tag and push", "To release, run make ship"} {
+		d.ask(remark)
+		d.ask("/memory reflect")
+		d.ask(fmt.Sprint("/memory accept ", i+1))
+		contains(t, skills()+d.ask("/skills"), remark, fmt.Sprint("name: learned-", i+1))
+	}
+	testkit.Eventually(t, "the old skill is gone", func() bool { return !strings.Contains(skills(), "tag and push") })
+	d.ask("/memory forget 2")
+	testkit.Eventually(t, "both are gone", func() bool { return skills() == "" })
+	lacks(t, d.ask("/skills"), "learned-")
 }

@@ -291,3 +291,14 @@ func Used(tx *store.Tx, person string, id uint64) error {
 	}
 	return ledger.Put(tx, store.Key(person, id), b)
 }
+
+// UsedLenses counts that the lenses of a digest bore on a task.
+func UsedLenses(tx *store.Tx, person string, d Digest) error {
+	all, err := ledger.List(tx, store.Key(person))
+	for _, b := range all {
+		if b.Kind == Lens && b.State == held && strings.Contains(d.Lenses, b.Text) {
+			err = errors.Join(err, Used(tx, person, b.ID))
+		}
+	}
+	return err
+}
