@@ -31,7 +31,7 @@ func (o *Own) proposal(b Belief) string {
 		return "Add the " + string(b.Kind)
 	case b.State != held:
 	case Expired(b.Text, time.Now().In(o.Zone)) && !b.lastly(keptInReview):
-		return "Retire, as it has expired,"
+		return "Retire, as it has expired"
 	case time.Since(last) > unusedFor && b.Kind != Decision:
 		return "Retire, as no task has touched it for half a year, the " + string(b.Kind)
 	}
