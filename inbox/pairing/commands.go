@@ -73,8 +73,16 @@ func (c Commands) Invite(tx *store.Tx, call command.Call) (message.Answer, error
 		return message.Failure(fmt.Sprintf("The conversation and files of an earlier %s are still kept. For somebody else, choose another name. "+
 			"To give them back: /invite %[1]s %s again", g.Name, g.Role)), nil
 	}
-	return c.offer(tx, g, fmt.Sprintf("Pass this code to %s, to send to the bot in a direct chat within 24 hours. Whoever sends it first becomes a %s%s:",
-		cmp.Or(g.Name, "the person"), g.Role, hint))
+	ended := ""
+	expected, err := Invited(tx)
+	if err == nil && g.Name != "" && !slices.ContainsFunc(expected, func(p people.Person) bool { return p.Name == g.Name }) {
+		ended, err = unshare(tx, g.Name)
+	}
+	if err != nil {
+		return message.Answer{}, err
+	}
+	return c.offer(tx, g, strings.TrimSpace(fmt.Sprintf("%s Pass this code to %s, to send to the bot in a direct chat within 24 hours. Whoever sends it first becomes a %s%s:",
+		ended, cmp.Or(g.Name, "the person"), g.Role, hint)))
 }
 
 func (c Commands) offer(tx *store.Tx, g grant, explanation string) (message.Answer, error) {
@@ -135,11 +143,11 @@ func (c Commands) remove(tx *store.Tx, all []people.Person, whom string) (messag
 		return message.Failure(target + " is in config.toml: remove it there, and restart Chela."), nil
 	}
 	// Codes go too: the account that is removed may have made one.
-	revoked := 0
+	revoked, name := 0, person.Name
 	err := revoke(tx, func(g grant) bool {
 		theirs := strings.EqualFold(g.Name, cmp.Or(person.Name, whom)) || g.By == person.Name
 		if theirs {
-			revoked++
+			revoked, name = revoked+1, cmp.Or(name, g.Name)
 		}
 		return theirs
 	})
@@ -152,6 +160,10 @@ func (c Commands) remove(tx *store.Tx, all []people.Person, whom string) (messag
 		err, text = errors.Join(err, people.Dismiss(tx, person.Name), people.Left(tx, person.Name, "")), "Removed "+person.Name+". Their conversation and files are kept."
 	case revoked == 0:
 		return message.Failure(fmt.Sprintf("Nobody has the name or id %.80q. /people lists them.", whom)), err
+	}
+	if id == "" {
+		ended, failure := unshare(tx, name)
+		text, err = text+ended, errors.Join(err, failure)
 	}
 	if err != nil {
 		return message.Answer{}, err

@@ -136,3 +136,28 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestTheNextHolderOfANameInheritsNoShares(t *testing.T) {
+	atDesk(t, func(d desk) {
+		share := func(name string) { testkit.Must(t, Shares.Write(d.tx, store.Key(name, 1), []byte("{}"))) }
+		holds := func(name string, want bool) {
+			t.Helper()
+			if Shares.Has(d.tx, store.Key(name)) != want {
+				t.Errorf("something is shared with %s: %v", name, !want)
+			}
+		}
+		for _, name := range []string{"a", "kim", "lin"} {
+			d.run(d.Invite, name)
+			share(name)
+		}
+		d.run(d.Invite, "lin")
+		holds("lin", true)
+		time.Sleep(inviteFor + time.Second)
+		d.run(d.Invite, "lin")
+		holds("lin", false)
+		_, code := d.run(d.Invite, "")
+		d.knock("kim", code, "kim collaborator")
+		holds("kim", false)
+		holds("a", true)
+	})
+}

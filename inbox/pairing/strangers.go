@@ -92,7 +92,11 @@ func redeem(tx *store.Tx, directory *people.Directory, k Knock) (outcome Outcome
 		return outcome, err
 	}
 	if g.Role != "" {
-		if g.Name, err = nameFor(tx, directory, g, k); err != nil {
+		invited := g.Name
+		if g.Name, err = nameFor(tx, directory, g, k); err == nil && g.Name != invited {
+			_, err = unshare(tx, g.Name)
+		}
+		if err != nil {
 			return outcome, err
 		}
 		// A name may have been somebody's in config.toml, whose paired accounts must not come back.
