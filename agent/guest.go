@@ -41,6 +41,9 @@ func (c *conversation) look(tx *store.Tx, m message.Message) (err error) {
 // receive comes before a run that may know something of the owner's. What has been taken back since must
 // go, with all that was said of it, so the session then starts afresh.
 func (r *run) receive(ctx context.Context) error {
+	if r.guest() {
+		r.greet()
+	}
 	if r.view.Marks == nil && r.session.Notes.Shared == nil {
 		return nil
 	}
@@ -62,6 +65,13 @@ func (r *run) receive(ctx context.Context) error {
 	return err
 }
 
+// greet goes before a collaborator's first answer, also one that needs no model.
+func (r *run) greet() {
+	if greeted, _ := store.Read(r.DB, func(tx *store.Tx) (bool, error) { return guests.Greeted(tx, r.person.Name), nil }); !greeted {
+		r.regret(fmt.Sprintf("I am %s's AI, and %[1]s can read what we say.", r.Guests.Owner()))
+	}
+}
+
 // barred says why a run for another than the owner may not ask the model now, or nothing.
 func (r *run) barred(tx *store.Tx) (string, error) {
 	if r.view.Marks != nil {
@@ -79,8 +89,6 @@ func (r *run) barred(tx *store.Tx) (string, error) {
 		return "That is all that I can answer you today. Please come back tomorrow.", err
 	case !r.admitted && !r.Guests.Admits(r.person.Name):
 		return fmt.Sprintf("I answer you up to %d times an hour. Please ask again in a few minutes.", limits.GuestMessages), err
-	case !r.admitted && !guests.Greeted(tx, r.person.Name):
-		r.regret(fmt.Sprintf("I am %s's AI, and %[1]s can read what we say.", r.Guests.Owner()))
 	}
 	r.admitted = true
 	return "", err
