@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/inbox/pairing"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
@@ -18,10 +20,31 @@ import (
 )
 
 const (
-	maxShares = 1000 // with one audience
-	usage     = "use /share WHO with fact TEXT, entry NUMBER, project NAME, folder PATH, goal NUMBER, tool NAME, routine NAME or decide TEXT, and perhaps --for 7d; " +
-		"or /share list, revoke NUMBER, preview WHO, digest or read WHO"
+	maxShares     = 1000 // with one audience
+	maxShareBytes = 2000
+	usage         = "use /share WHO with fact TEXT, decision TEXT, entry NUMBER, project NAME, folder PATH, goal NUMBER, tool NAME, routine NAME or decide TEXT, and perhaps --for 7d; " +
+		"or /share list, revoke NUMBER, preview WHO, digest or read WHO [PAGE]"
 )
+
+var chinese = map[string]string{
+	"列表": "list", "撤销": "revoke", "撤回": "revoke", "预览": "preview", "摘要": "digest", "记录": "read", "这里": "here",
+	"事实": "fact", "决定": "decision", "条目": entry, "项目": project, "文件夹": folder, "目标": goal, "工具": tool, "例程": routine,
+}
+
+// keyword is command.Cut for a word that may be in Chinese.
+func keyword(args string) (word, rest string) {
+	word, rest = command.Cut(args)
+	return cmp.Or(chinese[word], word), rest
+}
+
+// number returns the one that is all of some words, or 0. A number within a sentence is none.
+func number(words string) uint64 {
+	word, more := command.Cut(words)
+	if n, err := strconv.ParseUint(strings.TrimPrefix(word, "#"), 10, 64); err == nil && more == "" {
+		return n
+	}
+	return 0
+}
 
 // Command is /share.
 func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) {
@@ -29,20 +52,27 @@ func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 }
 
 func (d *Desk) do(tx *store.Tx, from message.Message, args string) (message.Answer, error) {
-	verb, rest := command.Cut(args)
+	verb, rest := keyword(args)
 	switch verb {
 	case "", "list":
 		return d.list(tx, "")
 	case "revoke", "remove", "withdraw":
-		return d.revoke(tx, args)
+		return d.revoke(tx, "", number(rest))
 	case "digest":
-		return d.digest(tx, "", false)
-	case "preview", "read":
+		return d.recent(tx, time.Time{})
+	case "read":
+		audience, page, err := d.audience(tx, from, rest)
+		if err != nil && people.HasSpoken(tx, rest) { // and has been removed since
+			audience, err = rest, nil
+		}
+		if err != nil {
+			return message.Answer{}, err
+		}
+		return d.read(tx, audience, int(min(max(number(page), 1), keptExchanges)))
+	case "preview":
 		audience, _, err := d.audience(tx, from, rest)
 		if err != nil {
 			return message.Answer{}, err
-		} else if verb == "read" {
-			return d.digest(tx, audience, true)
 		}
 		return d.preview(tx, audience)
 	}
@@ -55,30 +85,46 @@ func (d *Desk) do(tx *store.Tx, from message.Message, args string) (message.Answ
 	if err := cmp.Or(err, failure); err != nil {
 		return message.Answer{}, err
 	}
-	kind, what := command.Cut(rest)
+	kind, what := keyword(rest)
 	return d.add(tx, from, audience, kind, what, flags["for"])
 }
 
-// audience reads a person's name, a group's chat, or "here" in a group, from the start of some words.
+// audience reads a person's name or account, a group's chat, or "here" in a group, from the start of some words.
 func (d *Desk) audience(tx *store.Tx, from message.Message, words string) (audience, rest string, err error) {
 	all, err := d.People.All(tx)
+	expected, failure := pairing.Invited(tx)
 	words = strings.TrimPrefix(words, "@")
-	for _, p := range all {
-		if n := len(p.Name); p.Role != people.Owner && n > len(audience) && len(words) >= n && strings.EqualFold(words[:n], p.Name) && strings.TrimSpace(words[n:min(n+1, len(words))]) == "" {
-			audience, rest = p.Name, strings.TrimSpace(words[n:])
+	longest := 0
+	for _, p := range append(all, expected...) {
+		for _, name := range append([]string{p.Name}, p.IDs...) {
+			n := len(name)
+			if p.Role == people.Owner || n <= longest || n > len(words) || !strings.EqualFold(words[:n], name) {
+				continue
+			} else if stuck, _ := command.Cut(words[n:]); stuck == "" {
+				audience, rest, longest = p.Name, strings.TrimSpace(words[n:]), n
+			}
 		}
 	}
-	first, others := command.Cut(words)
-	gateway, _, named := strings.Cut(first, ":")
-	switch {
+	first, others := keyword(words)
+	gateway, _, _ := strings.Cut(first, ":")
+	_, chat, _ := strings.Cut(strings.TrimSpace(strings.TrimSuffix(words, others)), ":") // with its capitals
+	switch err = errors.Join(err, failure); {
 	case audience != "" || err != nil:
 		return audience, rest, err
 	case first == "here" && from.Group != nil:
 		return from.Workspace(), others, nil
-	case named && slices.Contains([]string{"telegram", "slack", "discord"}, gateway):
-		return message.Message{Group: &message.Group{Name: gateway + strings.Fields(words)[0][len(gateway):]}}.Workspace(), others, nil
+	case chat != "" && slices.Contains([]string{"telegram", "slack", "discord"}, gateway):
+		return message.Message{Group: &message.Group{Name: gateway + ":" + chat}}.Workspace(), others, nil
 	}
-	return "", "", message.Unfit(`name somebody from /people or, in a group, "here": ` + usage)
+	return "", "", message.Unfit(`name somebody from /people or whom you have invited or, in a group, "here": ` + usage)
+}
+
+// shown returns an audience as it is typed.
+func shown(audience string) string {
+	if group, ok := strings.CutPrefix(audience, "@"); ok {
+		return strings.Replace(group, "_", ":", 1)
+	}
+	return audience
 }
 
 // ShareNew remembers something, and shares it.
@@ -98,24 +144,56 @@ func (d *Desk) add(tx *store.Tx, from message.Message, audience, kind, what, las
 			return message.Answer{}, message.Unfit(err.Error())
 		}
 	}
-	if what == "" || len(what) > 2000 || shares.Count(tx, store.Key(audience)) >= maxShares {
+	held, err := current(tx, store.Key(audience))
+	switch {
+	case err != nil:
+		return message.Answer{}, err
+	case what == "":
 		return message.Answer{}, message.Unfit(usage)
-	} else if err := d.resolve(tx, from, &s); err != nil {
+	case len(what) > maxShareBytes:
+		return message.Answer{}, message.Unfit(fmt.Sprintf("a share may have %d bytes: put longer text in a folder, and share that", maxShareBytes))
+	case len(held) >= maxShares:
+		return message.Answer{}, message.Unfit(fmt.Sprintf("%s has %d shares already: revoke some", shown(audience), maxShares))
+	}
+	if err := d.resolve(tx, from, &s); err != nil {
 		return message.Answer{}, err
 	}
-	err := put(tx, &s)
-	answer, failure := command.Answer(fmt.Sprintf("%s. /share preview %s shows all that they can see.", d.words(tx, s), strings.Replace(strings.TrimPrefix(audience, "@"), "_", ":", strings.Count(audience[:1], "@"))), s)
+	err = put(tx, &s)
+	words := d.words(tx, s) + "."
+	if s.Kind == project {
+		if beliefs, _ := profile.Held(tx, d.owner(), 0, s.What); beliefs == nil {
+			words += " Nothing is in it yet: it takes the decisions that end in " + message.Code("(project: "+s.What+")") + "."
+		}
+	}
+	answer, failure := command.Answer(fmt.Sprintf("%s /share preview %s shows all that they can see.", words, shown(audience)), s)
 	return answer, errors.Join(err, failure)
 }
 
-func put(tx *store.Tx, s *Share) (err error) {
-	s.ID, err = shares.NextID(tx)
-	return errors.Join(err, shares.Put(tx, store.Key(s.With, s.ID), *s))
+// put stores a share in place of an earlier one of the same thing, so that one revocation or expiry ends it.
+func put(tx *store.Tx, s *Share) error {
+	all, err := shares.List(tx, store.Key(s.With))
+	for _, old := range all {
+		same := old.Kind == s.Kind && old.Of == s.Of && (old.What == s.What || s.Kind == precedent && sameWords(old.What, s.What))
+		if old.expired() || same && old.Reply != s.Reply {
+			err = errors.Join(err, shares.Delete(tx, old.key()))
+		} else if same {
+			s.ID = old.ID
+		}
+	}
+	if s.ID == 0 && err == nil {
+		s.ID, err = shares.NextID(tx)
+	}
+	return errors.Join(err, shares.Put(tx, s.key(), *s))
 }
 
 // resolve checks that what is shared exists.
 func (d *Desk) resolve(tx *store.Tx, from message.Message, s *Share) (err error) {
-	_, number := command.Target(s.What)
+	number := number(s.What)
+	if s.Kind == tool || s.Kind == routine {
+		if person, _ := d.People.ByName(tx, s.With); person.Role == people.Member {
+			return message.Unfit("tools and routines are allowed to collaborators and groups; a member has their own")
+		}
+	}
 	own, err := d.Profiles.Open(tx, d.owner())
 	if err != nil {
 		return err
@@ -167,7 +245,7 @@ func (d *Desk) words(tx *store.Tx, s Share) string {
 	} else if s.Kind == entry {
 		what = beliefs[0].Text
 	}
-	words := fmt.Sprintf("Share %d, with %s: %s %s", s.ID, s.With, s.Kind, message.Code(strings.TrimSpace(what+" "+s.Reply)))
+	words := fmt.Sprintf("Share %d, with %s: %s %s", s.ID, shown(s.With), s.Kind, message.Code(strings.TrimSpace(what+" "+s.Reply)))
 	if !s.Until.IsZero() {
 		words += ", until " + s.Until.In(d.Profiles.Zone).Format("2 Jan 2006 15:04")
 	}
@@ -185,15 +263,22 @@ func (d *Desk) list(tx *store.Tx, kind string) (message.Answer, error) {
 	return answer, errors.Join(err, failure)
 }
 
-func (d *Desk) revoke(tx *store.Tx, args string) (message.Answer, error) {
+// revoke ends a share, which must be of some kind if one is given.
+func (d *Desk) revoke(tx *store.Tx, kind string, id uint64) (message.Answer, error) {
 	all, err := shares.List(tx, nil)
-	_, id := command.Target(args)
-	i := slices.IndexFunc(all, func(s Share) bool { return s.ID == id })
+	i := slices.IndexFunc(all, func(s Share) bool { return s.ID == id && (kind == "" || s.Kind == kind) })
 	if err != nil || i < 0 {
-		return message.Answer{}, cmp.Or(err, error(message.Unfit("give one number from /share list")))
+		return message.Answer{}, cmp.Or(err, error(message.Unfit("give one number from "+map[string]string{"": "/share list", precedent: "/precedents"}[kind])))
 	}
-	answer, err := command.Answer("Ended: "+d.words(tx, all[i])+". Their conversation starts afresh without it.", all[i])
-	return answer, errors.Join(err, shares.Delete(tx, store.Key(all[i].With, id)))
+	s := all[i]
+	err = shares.Delete(tx, s.key())
+	left, failure := d.View(tx, s.With)
+	after := "Their conversation starts afresh without it."
+	if left.gives(s) {
+		after = "Another share still gives them this: see /share preview " + shown(s.With) + "."
+	}
+	answer, unencoded := command.Answer("Ended: "+d.words(tx, s)+". "+after, s)
+	return answer, errors.Join(err, failure, unencoded)
 }
 
 func (d *Desk) preview(tx *store.Tx, audience string) (message.Answer, error) {
@@ -202,7 +287,7 @@ func (d *Desk) preview(tx *store.Tx, audience string) (message.Answer, error) {
 	if err := errors.Join(err, failure); err != nil {
 		return message.Answer{}, err
 	}
-	words := fmt.Sprintf("%s can know this, and nothing else of yours:\n\n%s\n\nThey can ask you questions and leave requests.", audience, message.Verbatim(cmp.Or(v.Text(message.MaxBytes), "nothing")))
+	words := fmt.Sprintf("%s can know this, and nothing else of yours:\n\n%s\n\nThey can ask you questions and leave requests.", shown(audience), message.Verbatim(cmp.Or(v.Text(message.MaxBytes), "nothing")))
 	if v.Tools != nil {
 		words += " In a workspace of their own they may use: " + strings.Join(v.Tools, ", ") + "."
 	}

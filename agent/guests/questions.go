@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chela-assistant/chela/agent/approvals"
@@ -76,7 +78,7 @@ func (d *Desk) ask(tx *store.Tx, from message.Message, text, suggestion string) 
 	switch err = errors.Join(err, failure); {
 	case err != nil:
 		return "", false, err
-	case slices.ContainsFunc(open, func(q Question) bool { return sameWords(q.Text, text) }):
+	case slices.ContainsFunc(open, func(q Question) bool { return q.Origin.Lane == from.Lane && sameWords(q.Text, text) }):
 		return "That question is waiting already.", true, nil
 	case len(open) >= maxQuestions || strings.TrimSpace(text) == "" || len(text)+len(suggestion) > maxQuestionBytes:
 		return "", false, fmt.Errorf("a question has up to %d bytes, and %d may wait at once", maxQuestionBytes, maxQuestions)
@@ -123,31 +125,47 @@ func (d *Desk) Pending(tx *store.Tx, call command.Call) (message.Answer, error) 
 	return answer, errors.Join(err, failure)
 }
 
+// keepFlag is --keep at either end of an answer, also as a phone writes it.
+var keepFlag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(--|[—–]+)(keep|always)\b|(--|[—–]+)(keep|always)$`)
+})
+
 // Decide is /answer, and /approve and /deny, which also decide approvals.
 func (d *Desk) Decide(tx *store.Tx, call command.Call) (message.Answer, error) {
-	number, text := command.Cut(call.Args)
-	_, id := command.Target(number)
-	q, err := questions.Get(tx, store.Key("", id))
-	if q.Reply != "" || call.Person.Role != people.Owner {
-		q.ID = 0
+	first, given := command.Cut(call.Args)
+	verb, text := call.Message.Command, strings.TrimSpace(keepFlag().ReplaceAllString(given, ""))
+	keep := text != given
+	if word, more := command.Cut(text); verb != "answer" && more == "" && slices.Contains([]string{"always", "总是", "once"}, word) {
+		text, keep = "", word != "once"
 	}
-	text, keep := strings.CutSuffix(text, "--keep")
-	switch verb := call.Message.Command; {
+	q, err := questions.Get(tx, store.Key("", number(first)))
+	asker, failure := d.People.ByName(tx, q.From)
+	switch err = errors.Join(err, failure); {
 	case err != nil:
 		return message.Answer{}, err
-	case q.ID == 0 && verb != "answer":
+	case call.Person.Role != people.Owner || q.ID == 0 && verb != "answer":
 		return d.Desk.Decide(tx, call)
-	case q.ID == 0 || verb == "answer" && strings.TrimSpace(text) == "":
+	case number(first) == 0 || verb == "answer" && text == "":
 		return message.Failure("Write /answer NUMBER TEXT, for a question that /pending lists."), nil
+	case q.ID == 0:
+		return message.Failure(fmt.Sprintf("No question %d waits: it may have lapsed. Nothing is sent; /pending lists those that wait.", number(first))), nil
+	case q.Reply != "":
+		return message.Failure(fmt.Sprintf("Question %d is answered already. Nothing more is sent; /precedents keep %[1]d keeps that answer.", q.ID)), nil
+	case !asker.Known():
+		return message.Failure(fmt.Sprintf("Whoever asked question %d has been removed. Nothing is sent.", q.ID)), questions.Delete(tx, q.key())
 	case verb == "deny":
 		q.Reply = strings.TrimSpace("No. " + text)
-	case verb == "approve":
-		q.Reply, keep = cmp.Or(q.Suggestion, "Yes."), strings.EqualFold(text, "always")
+	case verb == "approve": // further words may be a condition, which must not be lost
+		q.Reply = strings.TrimSpace(cmp.Or(q.Suggestion, "Yes.") + " " + text)
 	default:
-		q.Reply = strings.TrimSpace(text)
+		q.Reply = text
 	}
 	q.Due = time.Now().Add(30 * 24 * time.Hour)
-	answer, err := command.Answer(fmt.Sprintf("Sent to %s: %s", q.From, message.Code(q.Reply)), map[string]any{"id": q.ID, "state": "answered"})
+	sent := fmt.Sprintf("Sent to %s: %s", q.From, message.Code(q.Reply))
+	if call.Message.Group != nil && verb != "answer" { // the whole group reads it
+		sent = fmt.Sprintf("Question %d is answered.", q.ID)
+	}
+	answer, err := command.Answer(sent, map[string]any{"id": q.ID, "state": "answered"})
 	if keep {
 		answer.Text, err = answer.Text+" It is kept as a precedent.", errors.Join(err, q.keep(tx))
 	} else {
@@ -158,26 +176,26 @@ func (d *Desk) Decide(tx *store.Tx, call command.Call) (message.Answer, error) {
 }
 
 func (q Question) keep(tx *store.Tx) error {
-	all, err := current(tx, store.Key(q.Origin.Workspace()))
-	if slices.ContainsFunc(all, func(s Share) bool { return s.Kind == precedent && s.What == q.Text && s.Reply == q.Reply }) {
-		return err
-	}
 	return put(tx, &Share{With: q.Origin.Workspace(), Kind: precedent, What: q.Text, Reply: q.Reply})
 }
 
 // Precedents is /precedents, with keep QUESTION and withdraw NUMBER.
 func (d *Desk) Precedents(tx *store.Tx, call command.Call) (message.Answer, error) {
-	verb, id := command.Target(call.Args)
+	verb, rest := keyword(call.Args)
+	id := number(rest)
 	q, err := questions.Get(tx, store.Key("", id))
-	switch {
+	asker, failure := d.People.ByName(tx, q.From)
+	switch err = errors.Join(err, failure); {
 	case verb == "" || verb == "list":
 		return d.list(tx, precedent)
-	case verb == "withdraw" || verb == "remove":
-		return command.Explained(d.revoke(tx, call.Args))
+	case verb == "withdraw" || verb == "remove" || verb == "revoke":
+		return command.Explained(d.revoke(tx, precedent, id))
 	case verb != "keep" || q.Reply == "":
 		return message.Failure("Use /precedents, /precedents withdraw NUMBER, or /precedents keep NUMBER for a question that you have answered."), err
+	case !asker.Known():
+		return message.Failure(q.From + " has been removed, so nothing is kept."), err
 	}
-	answer, err := command.Answer("Kept. The same question from "+q.From+" is now answered without you.", map[string]any{"id": q.ID})
+	answer, err := command.Answer("Kept. The same question from "+shown(q.Origin.Workspace())+" is now answered without you.", map[string]any{"id": q.ID})
 	return answer, errors.Join(err, q.keep(tx))
 }
 

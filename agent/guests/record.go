@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -76,30 +77,52 @@ func (d *Desk) sendDigest(tx *store.Tx) error {
 		return nil
 	}
 	oldest, err := undigested.Get(tx, store.Key(""))
-	digest, failure := d.recent(tx, false, func(e Exchange) bool { return !e.Time.Before(oldest.Time) })
+	digest, failure := d.recent(tx, oldest.Time)
 	return errors.Join(err, failure, undigested.Delete(tx, store.Key("")), d.tellOwner(tx, digest))
 }
 
-func (d *Desk) digest(tx *store.Tx, audience string, whole bool) (message.Answer, error) {
-	return d.recent(tx, whole, func(e Exchange) bool { return audience == "" || e.Who == audience || e.Audience == audience })
-}
+func (d *Desk) when(e Exchange) string { return e.Time.In(d.Profiles.Zone).Format("2 Jan 15:04") }
 
-func (d *Desk) recent(tx *store.Tx, whole bool, chosen func(Exchange) bool) (message.Answer, error) {
-	all, lines := []Exchange{}, []string{}
+// recent is the digest. It counts what it has no room for, so that a busy person hides nobody else.
+func (d *Desk) recent(tx *store.Tx, since time.Time) (message.Answer, error) {
+	all, lines, earlier := []Exchange{}, []string{}, map[string]int{}
 	for e, err := range exchanges.Backward(tx, store.Key("")) {
 		if err != nil {
 			return message.Answer{}, err
-		} else if !chosen(e) {
+		} else if e.Time.Before(since) {
+			break
+		} else if len(all) == shownInDigest {
+			earlier[e.Who]++
 			continue
 		}
-		when := e.Time.In(d.Profiles.Zone).Format("2 Jan 15:04")
-		line := fmt.Sprintf("- %s, %s asked %s and was told %s", when, e.Who, message.Code(message.Clip(e.Asked, 120)), message.Code(message.Clip(e.Answer, 120)))
-		if whole {
-			line = message.Verbatim(fmt.Sprintf("%s, %s: %s\n\n→ %s", when, e.Who, e.Asked, e.Answer))
-		}
-		if all, lines = slices.Insert(all, 0, e), slices.Insert(lines, 0, line); len(all) == shownInDigest {
-			break
-		}
+		line := fmt.Sprintf("- %s, %s asked %s and was told %s", d.when(e), e.Who, message.Code(message.Clip(e.Asked, 120)), message.Code(message.Clip(e.Answer, 120)))
+		all, lines = slices.Insert(all, 0, e), slices.Insert(lines, 0, line)
+	}
+	var counts []string
+	for _, who := range slices.Sorted(maps.Keys(earlier)) {
+		counts = append(counts, fmt.Sprint(who, " ", earlier[who]))
+	}
+	if counts != nil {
+		lines = slices.Insert(lines, 0, "- Earlier: "+strings.Join(counts, ", "))
 	}
 	return command.Answer("What others have asked me lately; /share read WHO has it in full.\n\n"+cmp.Or(strings.Join(lines, "\n"), "Nothing."), all)
+}
+
+// read shows a page of the exchanges with a person or a group, in full. The first is the latest.
+func (d *Desk) read(tx *store.Tx, audience string, page int) (message.Answer, error) {
+	all, lines, skip := []Exchange{}, []string{}, (page-1)*shownInDigest
+	for e, err := range exchanges.Backward(tx, store.Key("")) {
+		if err != nil {
+			return message.Answer{}, err
+		} else if e.Who != audience && e.Audience != audience {
+			continue
+		} else if skip--; skip >= 0 {
+			continue
+		} else if len(all) == shownInDigest {
+			lines = append(lines, fmt.Sprintf("\n/share read %s %d shows earlier ones.", shown(audience), page+1))
+			break
+		}
+		all, lines = slices.Insert(all, 0, e), slices.Insert(lines, 0, message.Verbatim(fmt.Sprintf("%s, %s: %s\n\n→ %s", d.when(e), e.Who, e.Asked, e.Answer)))
+	}
+	return command.Answer(cmp.Or(strings.Join(lines, "\n"), "There are no such exchanges."), all)
 }

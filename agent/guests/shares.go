@@ -14,6 +14,7 @@ import (
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
 	"github.com/chela-assistant/chela/agent/routines"
+	"github.com/chela-assistant/chela/inbox/pairing"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
@@ -37,7 +38,7 @@ const (
 	decide  = "decide"
 )
 
-var shares = store.Table[Share]("shares") // by audience and number
+var shares = store.Table[Share](pairing.Shares) // by audience and number
 
 // Share lets an audience, which is a person's or a group's workspace, know or do one thing.
 type Share struct {
@@ -90,9 +91,13 @@ type Item struct {
 
 func (i Item) String() string { return "[" + i.Source + "] " + i.Text }
 
+func (s Share) key() []byte { return store.Key(s.With, s.ID) }
+
+func (s Share) expired() bool { return !s.Until.IsZero() && time.Now().After(s.Until) }
+
 func current(tx *store.Tx, prefix []byte) ([]Share, error) {
 	all, err := shares.List(tx, prefix)
-	return slices.DeleteFunc(all, func(s Share) bool { return !s.Until.IsZero() && time.Now().After(s.Until) }), err
+	return slices.DeleteFunc(all, Share.expired), err
 }
 
 // View returns an audience's.
@@ -107,8 +112,9 @@ func (d *Desk) View(tx *store.Tx, audience string) (v View, err error) {
 				v.Marks = append(v.Marks, fmt.Sprint(mark, ".", b.ID))
 				v.Items = append(v.Items, Item{fmt.Sprintf("%s %d of %s", b.Kind, b.ID, b.Since.Format("2 Jan 2006")), b.Text})
 			}
-			err = errors.Join(err, failure)
-			continue
+			if err = errors.Join(err, failure); s.Kind == entry {
+				continue
+			}
 		case goal:
 			g, failure := goals.Of(tx, message.Message{Person: d.owner(), Errand: message.Errand(goals.Kind, s.Of)})
 			v.Items, err = append(v.Items, Item{source, fmt.Sprintf("The goal %q is %s, after %d turns.", s.What, g.State, g.Turns)}), errors.Join(err, failure)
@@ -131,6 +137,12 @@ func (d *Desk) View(tx *store.Tx, audience string) (v View, err error) {
 // Covers reports whether all that some words rested on still stands.
 func (v View) Covers(marks []string) bool {
 	return !slices.ContainsFunc(marks, func(mark string) bool { return !slices.Contains(v.Marks, mark) })
+}
+
+// gives reports whether an entry or a folder is within a project or a wider folder.
+func (v View) gives(s Share) bool {
+	return s.Kind == entry && slices.ContainsFunc(v.Marks, func(mark string) bool { return strings.HasSuffix(mark, fmt.Sprint(".", s.Of)) }) ||
+		s.Kind == folder && slices.ContainsFunc(v.Folders, func(wider string) bool { return strings.HasPrefix(s.What, wider+"/") })
 }
 
 // Text returns the latest items, up to some size.

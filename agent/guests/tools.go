@@ -31,8 +31,8 @@ type nameArgs struct {
 }
 
 type shareArgs struct {
-	With string `json:"with" description:"a person's name"`
-	Kind string `json:"kind" enum:"fact,entry,project,folder,goal,tool,routine,decide"`
+	With string `json:"with" description:"a person's name, or a group's chat, such as slack:C01"`
+	Kind string `json:"kind" enum:"fact,decision,entry,project,folder,goal,tool,routine,decide"`
 	What string `json:"what" description:"the fact, number, name, path, or kind of decision"`
 	For  string `json:"for,omitempty" description:"such as 7 days"`
 }
@@ -53,9 +53,9 @@ func (d *Desk) Tools() []tools.Tool {
 		tools.Stored(d.DB, guest("run_routine", "Run a routine that they are allowed. They are sent its result."), d.runRoutine),
 		tools.Stored(d.DB, tools.Tool{Name: "share", For: tools.Owner, Access: tools.Stands, Description: "Share one thing with a collaborator, or allow them one, as the person asks."},
 			func(tx *store.Tx, caller tools.Caller, args shareArgs) (string, error) {
-				audience, _, err := d.audience(tx, caller.Origin, args.With)
-				if err != nil {
-					return "", err
+				audience, rest, err := d.audience(tx, caller.Origin, args.With)
+				if err != nil || rest != "" { // Lin Wei is not Lin
+					return "", cmp.Or(err, fmt.Errorf("nobody has the whole name %q: ask who is meant", args.With))
 				}
 				answer, err := d.add(tx, caller.Origin, audience, args.Kind, args.What, args.For)
 				return answer.Text, err

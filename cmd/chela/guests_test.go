@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/chela-assistant/chela/internal/command"
+	"github.com/chela-assistant/chela/internal/testkit"
 	"github.com/chela-assistant/chela/internal/testkit/chattest"
 	"github.com/chela-assistant/chela/internal/testkit/modeltest"
 )
@@ -101,6 +102,164 @@ func TestAnAnswerThatWaitsIsCheckedAgain(t *testing.T) {
 	contains(t, p.hear(p.Direct(collaborator)).Text, "no longer share")
 }
 
+func TestASharedDecisionIsNotTakenForAnEntrysNumber(t *testing.T) {
+	t.Parallel()
+	talk := newDaemon(t, obey).start().talker()
+	talk("/memory add The budget is zq-private")
+	talk("/share guest decision 1 replica is enough")
+	talk("/share guest decision Plan 1")
+	contains(t, talk("/share guest entry 1 or 2"), "Not done")
+	preview := talk("/share preview guest")
+	contains(t, preview, "1 replica is enough", "Plan 1")
+	lacks(t, preview, "zq-private")
+}
+
+func TestSharingAgainLeavesNoCopyBehind(t *testing.T) {
+	t.Parallel()
+	talk := newDaemon(t, obey).start().talker()
+	talk("/share guest fact The code is zq7")
+	contains(t, talk("/share guest fact The code is zq7 --for 7 days"), "Share 1,", "until")
+	contains(t, talk("/precedents withdraw 1"), "Not done")
+	contains(t, talk("/share revoke 1"), "Ended")
+	lacks(t, talk("/share preview guest"), "zq7")
+
+	talk("/share guest decision Use Go (project: crab)")
+	contains(t, talk("/share guest project carb"), "Nothing is in it yet")
+	talk("/share guest project crab")
+	contains(t, talk("/share revoke 2"), "Another share still gives them this")
+}
+
+func TestAnAudienceIsNamedAsItIsShown(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	p := d.start().withTelegram()
+	talk := d.talker()
+	contains(t, talk("/share "+p.Account(collaborator)+" fact one"), "with guest:")
+	contains(t, talk("/share guest\u3000事实\u3000发布会在三月 --for 7天"), "with guest:", "发布会在三月", "until")
+	contains(t, talk("/share 撤销 2"), "Ended")
+	contains(t, talk("/share telegram:-5 fact two"), "with telegram:-5:")
+	contains(t, talk("/share m1002 tool shell"), "Not done", "member")
+	contains(t, talk("/share guest fact "+strings.Repeat("长", 700)), "2000 bytes")
+	d.ask(`call: share {"with":"guest smith","kind":"fact","what":"zq7"}`)
+	d.ask("/approve 1")
+	lacks(t, talk("/share list"), "zq7")
+}
+
+func TestSharesStartWithTheInvitationAndEndWithThePerson(t *testing.T) {
+	t.Parallel()
+	const first, second = 7001, 7002
+	d := newDaemon(t, obey)
+	p := d.start().withTelegram()
+	code := codePattern.FindString(d.ask("/invite 小林"))
+	contains(t, d.ask("/share 小林 fact The code is zq7"), "Share 1")
+	p.talk(first, code)
+	contains(t, p.talk(first, `call: recall {"query":"code"}`), "zq7")
+	p.talk(first, `call: ask_owner {"question":"可以吗"}`)
+	d.ask("/people remove 小林")
+	lacks(t, d.ask("/share list"), "zq7")
+	contains(t, d.ask("/answer 1 可以"), "Nothing is sent")
+	contains(t, d.ask("/share read 小林"), "可以吗")
+
+	d.ask("/invite Kim")
+	d.ask("/share Kim fact The code is zq8")
+	d.ask("/people remove kim")
+	p.talk(second, codePattern.FindString(d.ask("/invite Kim")))
+	lacks(t, p.talk(second, `call: recall {"query":"code"}`), "zq8")
+}
+
+func TestAnAnswerIsSentAsItWasMeant(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	p := d.start().withTelegram()
+	for i, c := range []struct {
+		command, told string
+		kept          bool
+	}{
+		{"/approve %d --keep", "Yes.", true}, {"/approve %d 总是", "Yes.", true}, {"/deny %d always", "No.", true},
+		{"/answer %d 可以 —keep", "可以", true}, {"/answer %d --keep Fine", "Fine", true}, {"/answer %d Not always", "Not always", false},
+		{"/approve %d but only after noon", "but only after noon", false},
+	} {
+		question := fmt.Sprint("case ", i)
+		p.talk(collaborator, `call: ask_owner {"question":"`+question+`"}`)
+		d.ask(fmt.Sprintf(c.command, i+1))
+		if told := p.hear(p.Direct(collaborator)).Text; !strings.HasSuffix(told, c.told) || strings.Contains(d.ask("/precedents"), question) != c.kept {
+			t.Errorf("%s: told %q, and should be kept: %v", c.command, told, c.kept)
+		}
+	}
+	contains(t, d.ask("/answer 7 again"), "answered already")
+	contains(t, d.ask("/answer 99 late"), "lapsed")
+}
+
+func TestAChannelAsksAndHearsOnlyItsOwn(t *testing.T) {
+	onEach(t, func(ctx context.Context, request modeltest.Request) modeltest.Reply {
+		if last := request.Last(); last.Role == "user" && strings.Contains(last.Text(), "> decide") {
+			return perform(`call: ask_owner {"question":"Friday?"}`)
+		}
+		return obey(ctx, request)
+	}, func(t *testing.T, p on) {
+		p.online().talk(owner, "hello")
+		p.talk(collaborator, `call: ask_owner {"question":"A raise?","suggestion":"zq-private"}`)
+		p.hear(p.Direct(owner))
+		lacks(t, p.mention(owner, p.Group(), "", "/approve 1").Text, "zq-private", "guest")
+		contains(t, p.hear(p.Direct(collaborator)).Text, "zq-private")
+
+		p.talk(collaborator, `call: ask_owner {"question":"Friday?"}`)
+		p.hear(p.Direct(owner))
+		contains(t, p.mention(collaborator, p.Group(), "", "decide").Text, "waiting for ada")
+		contains(t, p.ask("/answer 3 After noon"), "Sent to")
+		if !t.Failed() {
+			contains(t, p.hear(p.Group()).Text, "After noon")
+		}
+	})
+}
+
+func TestTheFirstAnswerSaysWhoReadsIt(t *testing.T) {
+	t.Parallel()
+	p := newDaemon(t, obey).start().withTelegram()
+	contains(t, p.talk(collaborator, "", chattest.File{Name: "a.txt"}), "ada can read")
+}
+
+func TestOneBusyCollaboratorHidesNoOtherFromTheDigest(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	p := d.start().withTelegram()
+	p.talk(7001, codePattern.FindString(d.ask("/invite Lin")))
+	p.talk(7001, "the quiet one")
+	for i := range 31 {
+		p.talk(collaborator, fmt.Sprintf("number %d.", i))
+	}
+	contains(t, d.ask("/share digest"), "Earlier: Lin 1, guest 1")
+	contains(t, d.ask("/share read guest"), "/share read guest 2")
+	contains(t, d.ask("/share read guest 2"), "number 0.")
+}
+
+func TestALinkInASharedFolderLeadsNowhere(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	p := d.start().withTelegram()
+	d.writeOwnersFile("open/a.md", "launch plans zq-open")
+	d.writeOwnersFile("open2/b.md", "launch plans zq-private")
+	d.folder("cd home/workspaces/ada/open && ln -s ../open2/b.md b.md && ln -s ../open2 more")
+	d.ask("/share guest folder open")
+	found := p.talk(collaborator, `call: recall {"query":"launch plans"}`)
+	contains(t, found, "zq-open")
+	lacks(t, found, "zq-private")
+}
+
+func TestACollaboratorsDayHasABudgetThatOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.config["limits"] = "collaborator_tokens = 1"
+	p := d.start().withTelegram()
+	contains(t, p.talk(collaborator, "one"), "echo: one")
+	d.stop(syscall.SIGTERM)
+	d.start()
+	p.tell(collaborator, "two")
+	for !strings.Contains(p.hear(p.Direct(collaborator)).Text, "come back tomorrow") { // the first answer may be repeated
+	}
+	contains(t, d.ask("three"), "echo: three")
+}
+
 // snoop tries every tool that there is, and then repeats all that it has been shown.
 func snoop(ctx context.Context, request modeltest.Request) (reply modeltest.Reply) {
 	if request.Last().Role == "tool" && strings.Contains(string(request.Body), "snoop") {
@@ -144,9 +303,10 @@ func TestNothingReachesThoseWhoMayNotSeeIt(t *testing.T) {
 				audience := random.IntN(len(audiences))
 				switch thing := random.IntN(len(things)); random.IntN(5) {
 				case 0, 1:
-					contains(t, talk("/share "+audiences[audience]+" "+things[thing]), "Share ")
-					id++
-					shared[id] = [2]int{audience, thing}
+					var number int
+					_, err := fmt.Sscanf(talk("/share "+audiences[audience]+" "+things[thing]), "Share %d,", &number)
+					testkit.Must(t, err)
+					id, shared[number] = max(id, number), [2]int{audience, thing}
 				case 2:
 					gone := 1 + random.IntN(id+1)
 					talk(fmt.Sprint("/share revoke ", gone))
