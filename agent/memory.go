@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/chela-assistant/chela/internal/command"
@@ -75,19 +73,13 @@ func (r *run) searchCommand(work context.Context, text string) (message.Answer, 
 }
 
 func (r *run) importCommand(work context.Context, dir string) (message.Answer, error) {
-	dir = strings.Trim(dir, `"'“”`)
-	if rest, atHome := strings.CutPrefix(dir+"/", "~/"); atHome {
-		home, _ := os.UserHomeDir()
-		dir = filepath.Join(home, rest)
-	} else if dir != "" && !filepath.IsAbs(dir) {
-		dir = filepath.Join(r.turn.First.Folder, dir)
-	}
+	dir, err := hostFolder(r.turn.First, dir)
 	if r.person.Role != people.Owner {
 		return message.Answer{}, message.Unfit("only the owner can import from this machine; what you send me as a file is indexed anyway")
-	} else if !filepath.IsAbs(dir) {
-		return message.Answer{}, message.Unfit("give a folder, starting with / or ~/")
+	} else if err != nil {
+		return message.Answer{}, err
 	}
-	copied, skipped, err := r.Notes.Import(work, r.person.Name, filepath.Clean(dir))
+	copied, skipped, err := r.Notes.Import(work, r.person.Name, dir)
 	words := fmt.Sprintf("Imported %d Markdown and text files that were new or changed.", copied)
 	if skipped != nil {
 		words += fmt.Sprintf(" Left out %d:\n\n%s", len(skipped), message.Verbatim(strings.Join(skipped[:min(len(skipped), maxFilesNamed)], "\n")))
@@ -129,7 +121,11 @@ func (r *run) profileCommand(tx *store.Tx, verb, text string) (message.Answer, e
 		}
 		return r.forget(tx, own, text, flags["all"] != "")
 	case "review":
-		return own.Review()
+		answer, err := own.Review()
+		if idle := r.Skills.Idle(tx, r.place); idle != nil {
+			answer.Text += "\n\nThese skills have not been used for three months, and /skills remove NAME retires one: " + message.Clip(strings.Join(idle, ", "), 1000)
+		}
+		return answer, err
 	case "accept", "reject":
 		b, err := own.Decide(id, verb == "accept")
 		for _, other := range own.All { // it may have replaced one
@@ -152,6 +148,6 @@ func skillFile(b profile.Belief) string { return fmt.Sprintf("skills/learned-%d/
 // unlearn removes the file of a belief that is a skill.
 func (r *run) unlearn(tx *store.Tx, b profile.Belief) {
 	if b.Kind == profile.Skill {
-		tx.OnCommit(func() { r.workspace.Discard(skillFile(b)) })
+		tx.OnCommit(func() { _ = r.workspace.RemoveAll(skillFile(b)) })
 	}
 }

@@ -137,7 +137,7 @@ func (d *Desk) ShareNew(tx *store.Tx, from message.Message, who, text string) (m
 }
 
 func (d *Desk) add(tx *store.Tx, from message.Message, audience, kind, what, lasts string) (message.Answer, error) {
-	s := Share{With: audience, Kind: kind, What: what}
+	s := Share{With: audience, Kind: kind, What: d.Scrub(what)}
 	if lasts != "" {
 		when, err := schedule.Parse("in", lasts, time.UTC, time.Now())
 		if s.Until = when.At; err != nil {

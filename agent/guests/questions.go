@@ -132,7 +132,7 @@ var keepFlag = sync.OnceValue(func() *regexp.Regexp {
 
 // Decide is /answer, and /approve and /deny, which also decide approvals.
 func (d *Desk) Decide(tx *store.Tx, call command.Call) (message.Answer, error) {
-	first, given := command.Cut(call.Args)
+	first, given := command.Cut(d.Scrub(call.Args))
 	verb, text := call.Message.Command, strings.TrimSpace(keepFlag().ReplaceAllString(given, ""))
 	keep := text != given
 	if word, more := command.Cut(text); verb != "answer" && more == "" && slices.Contains([]string{"always", "总是", "once"}, word) {

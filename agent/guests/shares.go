@@ -62,7 +62,8 @@ type Desk struct {
 	Grantable []string
 	Folder    func(path string) (string, error)
 
-	paces sync.Map // by person
+	paces sync.Map            // by person
+	Scrub func(string) string // takes keys out
 }
 
 func (d *Desk) owner() string { return d.People.Owner().Name }

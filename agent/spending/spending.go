@@ -127,8 +127,11 @@ func (b Books) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 			}
 		}
 	}
-	lines = append(lines, "", fmt.Sprintf("Caps: %s or %s tokens a run; %s or %s tokens a day. A cached token counts as a tenth.",
-		Dollars(l.RunDollars), Number(l.RunTokens), Dollars(l.DayDollars), Number(l.DayTokens)))
+	caps := fmt.Sprintf("%s or %s tokens a run; %s or %s tokens a day", Dollars(l.RunDollars), Number(l.RunTokens), Dollars(l.DayDollars), Number(l.DayTokens))
+	if call.Person.Role == people.Collaborator {
+		caps = fmt.Sprintf("%s or %s tokens a day", Dollars(l.GuestDollars), Number(l.GuestTokens))
+	}
+	lines = append(lines, "", "Caps: "+caps+". A cached token counts as a tenth.")
 	if r.Month.Unpriced > 0 && own == everyone {
 		lines = append(lines, "To count a model's cost, set its price in config.toml.")
 	}

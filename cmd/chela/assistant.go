@@ -66,6 +66,7 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 	a.Profiles = profile.Book{Shelf: shelf, Index: a.Index, Zone: settings.Location}
 	a.Notes = notes.Notes{Shelf: shelf, Index: a.Index, Zone: settings.Location, Scrub: scrub}
 	a.Catalog = catalog.Catalog{DB: desk.DB, Index: a.Index, Scrub: scrub}
+	hosts.Scrub = scrub
 	hosts.Profiles, hosts.Routines, hosts.Folder, desk.Router.Cleared = a.Profiles, a.Routines, a.OwnersFolder, hosts.Cleared
 	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
 	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {

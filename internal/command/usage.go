@@ -15,9 +15,9 @@ cron heartbeat [DURATION] | off`
 	routineUsage = `routine save NAME [--job ID] [--check COMMAND] [--judgment]
 routine run NAME [PARAMETER=VALUE]...
 routine list | show NAME | remove NAME | accept NAME`
-	shareUsage = `share WHO (fact TEXT | entry ID | project NAME | folder PATH | goal ID) [--for DURATION]
+	shareUsage = `share WHO (fact TEXT | decision TEXT | entry ID | project NAME | folder PATH | goal ID) [--for DURATION]
 share WHO (tool NAME | routine NAME | decide TEXT) [--for DURATION]
-share list | revoke ID | preview WHO | digest | read WHO`
+share list | revoke ID | preview WHO | digest | read WHO [PAGE]`
 	evalUsage = `eval [NAME]... [--runs N] [--model NAME]
 eval add NAME [--check COMMAND] [--expect WORDS] [--reject WORDS] [--turns N]
 eval list | remove NAME`

@@ -32,7 +32,7 @@ func (o *Own) proposal(b Belief) string {
 	case b.State != held:
 	case Expired(b.Text, time.Now().In(o.Zone)) && !b.lastly(keptInReview):
 		return "Retire, as it has expired"
-	case time.Since(last) > unusedFor && b.Kind != Decision:
+	case time.Since(last) > unusedFor && b.Kind != Decision && b.Kind != Skill: // skills count their own uses
 		return "Retire, as no task has touched it for half a year, the " + string(b.Kind)
 	}
 	return ""
