@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
@@ -132,6 +133,10 @@ func (r *run) choose(tx *store.Tx, m message.Message, kind task) (chosen []strin
 	digest, _ := profile.Stored(tx, r.place)
 	if kind == judgment && digest.Lenses != "" && add("LENSES.md", "[How the person judges things]\n"+digest.Lenses, "the task asks for a judgment") {
 		r.riding = append(r.riding, func(tx *store.Tx) error { return profile.UsedLenses(tx, r.place, digest) })
+	}
+	names, lines := skills.Suggest(r.Skills.All(r.place), m.Text)
+	for i, name := range names {
+		add("skill "+name, lines[i], "its description shares words with the task")
 	}
 	for _, h := range hits {
 		id, found := beliefOf(h), hit{Source: h.Source, Text: h.Text, Kind: h.Kind, Time: h.Time}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,8 +38,8 @@ func New(settings config.Hook, plugin string) Hook {
 }
 
 func (h Hook) String() string {
-	address, _, _ := strings.Cut(h.URL, "?")
-	return h.Event + " hook " + message.Code(message.Clip(cmp.Or(h.Command, address, h.Tool, h.Prompt), 60))
+	address, _ := url.Parse(h.URL) // whose path may be a key
+	return h.Event + " hook " + message.Code(message.Clip(cmp.Or(h.Command, cmp.Or(address, &url.URL{}).Host, h.Tool, h.Prompt), 60))
 }
 
 func (h Hook) guards() bool {

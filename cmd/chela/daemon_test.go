@@ -55,6 +55,7 @@ type daemon struct {
 	model     *modeltest.Server
 	script    modeltest.Script  // which may be replaced before the start
 	config    map[string]string // the body of each table
+	top       string            // keys before any table
 	more      string            // further tables
 	dir       string            // in which commands start
 	wrapper   []string          // a command that runs chela
@@ -176,6 +177,7 @@ func (d *daemon) usualPeople() (entries string) {
 // launch starts the daemon and does not wait for it.
 func (d *daemon) launch() {
 	var config strings.Builder
+	config.WriteString(d.top + "\n")
 	for table, body := range d.config {
 		fmt.Fprintf(&config, "[%s]\n%s\n", table, body)
 	}
