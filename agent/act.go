@@ -20,6 +20,8 @@ import (
 
 // act judges a reply's calls, journals it, runs those that may until work ends, and journals each result.
 func (r *run) act(ctx, work context.Context, reply model.Message, approved *approvals.Approval) error {
+	r.acting.Add(1)
+	defer r.acting.Add(-1)
 	r.usePass()
 	defer r.endCalls()
 	var permits []*permit

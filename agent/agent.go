@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chela-assistant/chela/agent/approvals"
@@ -68,9 +69,13 @@ type Agent struct {
 	Keys        []string        // which no result may hold
 	Life        context.Context // for work that belongs to no run
 
+	acting atomic.Int32
 	shifts sync.Map // by workspace
 	looked sync.Map // by workspace: when next to look for changed files
 }
+
+// Acting reports whether any run has a call under way.
+func (a *Agent) Acting() bool { return a.acting.Load() > 0 }
 
 // Run answers a turn. If ctx ends first it leaves the turn unanswered, and the journal valid.
 func (a *Agent) Run(ctx context.Context, turn *queue.Turn) error {

@@ -13,6 +13,9 @@ import (
 	"github.com/chela-assistant/chela/router"
 )
 
+// Connected is the state of a gateway that works.
+const Connected = "connected"
+
 const steady = time.Minute // a connection that lasted this long was no failure
 
 // ErrClosed means that a platform ended a connection, as each does now and then.
@@ -67,6 +70,9 @@ func (l *Link) fail(err error) {
 		fault = &Fault{Err: WithoutAddress(err), Remedy: "Chela keeps trying; if this lasts, check the network and " + l.Name + ".api_url"}
 	}
 	problem := errors.New(redact.String(fault.Error(), l.Secrets...))
+	if ok {
+		problem = &Fault{Err: errors.New(redact.String(fault.Err.Error(), l.Secrets...)), Remedy: fault.Remedy}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if errors.Is(err, ErrClosed) && l.up {
@@ -85,7 +91,7 @@ func (l *Link) Health() (state string, problem error) {
 	case l.failing():
 		return "failing", l.problem
 	case l.up:
-		return "connected", nil
+		return Connected, nil
 	}
 	return "connecting", nil
 }

@@ -72,7 +72,8 @@ func Inside(folder, path string) (relative string, ok bool) {
 	return relative, err == nil && filepath.IsLocal(relative)
 }
 
-func checkMounts(home config.Home, mounts []config.Mount) error {
+// CheckMounts refuses folders that no sandbox may have.
+func CheckMounts(home config.Home, mounts []config.Mount) error {
 	for _, m := range mounts {
 		for _, secret := range append(secretPaths(home), "/proc", "/sys", "/dev", "/run") {
 			if _, in := Inside(secret, m.Path); in || m.Path == "/" {

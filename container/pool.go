@@ -63,7 +63,7 @@ type sandbox struct {
 // NewPool removes the sandboxes that a crash left, and looks for a backend in the background.
 // Only the process that holds the home's database may call it.
 func NewPool(options Options) (*Pool, error) {
-	if err := checkMounts(options.Home, options.Folders); err != nil {
+	if err := CheckMounts(options.Home, options.Folders); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -169,3 +169,6 @@ func Done(tx *store.Tx, messages []message.Message) error {
 }
 
 func key(m message.Message) []byte { return store.Key(string(m.Lane), uint64(m.ID)) }
+
+// CountAll returns how many messages wait in all lanes.
+func CountAll(tx *store.Tx) int { return waiting.Count(tx, nil) }

@@ -59,3 +59,9 @@ func Total(tx *store.Tx, lane message.Lane) (model.Usage, error) {
 	e, err := ledger.Get(tx, key(totalDay, string(lane)))
 	return e.Usage, err
 }
+
+// Everyone returns what all runs have used today.
+func (b Books) Everyone(tx *store.Tx) (model.Usage, error) {
+	today, err := ledger.Get(tx, key(b.day(0), everyone))
+	return today.Usage, err
+}

@@ -172,7 +172,7 @@ func (g *Gateway) diagnose(err error) error {
 	case ok && closed.Code == closeBadIntent && !g.deaf.Swap(true):
 		return channels.ErrClosed
 	case ok && closed.Code == closeBadToken, isRefusal && refusal.Response.StatusCode == http.StatusUnauthorized:
-		return &channels.Fault{Err: err, Remedy: "the bot token is wrong or revoked: reset it in the Developer Portal, set discord.token in config.toml, and restart Chela"}
+		return &channels.Fault{Err: err, Remedy: "the bot token is wrong or revoked: reset it in the Developer Portal, and set discord.token in config.toml"}
 	}
 	return err
 }

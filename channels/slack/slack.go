@@ -139,7 +139,7 @@ func (g *Gateway) Download(ctx context.Context, file message.Attachment, to io.W
 // blame names the key in config.toml if its token was refused.
 func blame(err error, key string) error {
 	if refusal, ok := errors.AsType[slack.SlackErrorResponse](err); ok && slices.Contains(badToken, refusal.Err) {
-		return &channels.Fault{Err: err, Remedy: "the token is wrong or revoked: copy it from the app's settings, set " + key + " in config.toml, and restart Chela"}
+		return &channels.Fault{Err: err, Remedy: "the token is wrong or revoked: copy it from the app's settings, and set " + key + " in config.toml"}
 	}
 	return explain(err)
 }

@@ -95,7 +95,7 @@ func (g *Gateway) getUpdates(ctx context.Context, offset int64, seconds int) ([]
 func (r *refusal) diagnose() error {
 	switch r.Code {
 	case http.StatusUnauthorized, http.StatusNotFound:
-		return &channels.Fault{Err: r, Remedy: "the bot token is wrong or revoked: get it from @BotFather, set telegram.token in config.toml, and restart Chela"}
+		return &channels.Fault{Err: r, Remedy: "the bot token is wrong or revoked: get it from @BotFather, and set telegram.token in config.toml"}
 	case http.StatusConflict:
 		return &channels.Fault{
 			Err: r, Lasts: conflictMemory,

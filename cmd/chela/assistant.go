@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"slices"
@@ -50,7 +51,6 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 	a = &agent.Agent{
 		DB: desk.DB, Home: home, Config: settings, Life: ctx, Keys: redact.Forms(settings.Keys()...),
 		Model: model.New(settings), Downloaders: map[string]agent.Downloader{},
-		Tools:  tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(settings.Search.Provider != ""), tools.Conversation(), []tools.Tool{library.Tool()}, pursuits.Tools(), crews.Tools(), clock.Tools(), hosts.Tools())...),
 		Rules:  rules.Rules{Shelf: shelf, MaxBytes: agent.Share(settings.Model.ContextWindow, agent.RulesShare)},
 		Books:  spending.Books{Limits: settings.Limits, Location: settings.Location},
 		Skills: library, Plugins: installed, Goals: pursuits, Teams: crews, Guests: hosts, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
@@ -68,12 +68,30 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 	a.Catalog = catalog.Catalog{DB: desk.DB, Index: a.Index, Scrub: scrub}
 	hosts.Scrub = scrub
 	hosts.Profiles, hosts.Routines, hosts.Folder, desk.Router.Cleared = a.Profiles, a.Routines, a.OwnersFolder, hosts.Cleared
-	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
-	if a.Policy, err = policy.Compile(settings.Permissions, names); err != nil {
+	if err := equip(a); err != nil {
 		return nil, err
 	}
 	a.Sandboxes, err = newSandboxes(home, settings, a.Gateway, a.SandboxEnded)
 	return a, err
+}
+
+// equip gives an agent its tools, and the rules about them.
+func equip(a *agent.Agent) (err error) {
+	a.Tools = tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(a.Config.Search.Provider != ""), tools.Conversation(),
+		[]tools.Tool{a.Skills.Tool()}, a.Goals.Tools(), a.Teams.Tools(), a.Jobs.Tools(), a.Guests.Tools())...)
+	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
+	a.Policy, err = policy.Compile(a.Config.Permissions, names)
+	return err
+}
+
+// loadVetted reads the settings, and refuses also those that only the wiring would.
+func loadVetted(home config.Home) (config.Config, error) {
+	settings, err := config.Load(home)
+	if err != nil {
+		return settings, err
+	}
+	idle := &agent.Agent{Config: settings, Goals: &goals.Desk{}, Teams: &teams.Desk{}, Jobs: &jobs.Desk{}, Guests: &guests.Desk{Desk: &approvals.Desk{}}}
+	return settings, errors.Join(equip(idle), container.CheckMounts(home, settings.Mounts))
 }
 
 func newIndex(db *store.DB, settings config.Embeddings) *index.Index {

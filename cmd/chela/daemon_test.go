@@ -174,8 +174,7 @@ func (d *daemon) usualPeople() (entries string) {
 	return entries
 }
 
-// launch starts the daemon and does not wait for it.
-func (d *daemon) launch() {
+func (d *daemon) configure() {
 	var config strings.Builder
 	config.WriteString(d.top + "\n")
 	for table, body := range d.config {
@@ -184,6 +183,11 @@ func (d *daemon) launch() {
 	testkit.Must(d.t, os.MkdirAll(d.home, 0o755))
 	config.WriteString(d.more + "\n" + cmp.Or(d.people, d.usualPeople()))
 	testkit.Must(d.t, os.WriteFile(filepath.Join(d.home, "config.toml"), []byte(config.String()), 0o644))
+}
+
+// launch starts the daemon and does not wait for it.
+func (d *daemon) launch() {
+	d.configure()
 	log, err := os.OpenFile(d.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	testkit.Must(d.t, err)
 	defer log.Close()

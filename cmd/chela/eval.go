@@ -28,7 +28,6 @@ import (
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
-	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/memory/pages"
 	"github.com/chela-assistant/chela/memory/rules"
 	"github.com/chela-assistant/chela/workspace"
@@ -144,16 +143,16 @@ func (t trials) try(ctx context.Context, name string, c evals.Case) (one trial, 
 	if err := t.furnish(home, name); err != nil {
 		return one, err
 	}
-	db, err := store.Open(home.Database())
+	p, err := newProcess(home)
 	if err != nil {
 		return one, err
 	}
-	defer db.Close()
+	defer p.close()
 	serving, stop := context.WithCancelCause(ctx)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		stop(wire(serving, home, t.settings, db))
+		stop(wire(serving, p, t.settings))
 	}()
 	one, err = converse(serving, home, c)
 	stop(errShutdown)
@@ -161,7 +160,7 @@ func (t trials) try(ctx context.Context, name string, c evals.Case) (one trial, 
 	if err != nil || one.Problem != "" || c.Check == "" {
 		return one, err
 	}
-	sandboxes, err := newSandboxes(home, t.settings, newNetwork(db, t.settings, people.Person{Name: t.owner}), nil)
+	sandboxes, err := newSandboxes(home, t.settings, newNetwork(p.db, t.settings, people.Person{Name: t.owner}), nil)
 	if err != nil {
 		return one, err
 	}

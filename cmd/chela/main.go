@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -19,6 +20,12 @@ import (
 
 // errReported ends the program with status 1 after the reason has been printed.
 var errReported = errors.New("reported")
+
+// version is the tag or the commit that Go recorded at the build.
+func version() string {
+	info, _ := debug.ReadBuildInfo()
+	return info.Main.Version
+}
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -43,6 +50,7 @@ func commandLine() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "chela",
 		Long:          "Chela is a personal assistant. It keeps its settings and data in $CHELA_HOME, by default ~/.chela.",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -63,7 +71,7 @@ func commandLine() *cobra.Command {
 	}, &cobra.Command{
 		Use: "chat", Short: "Talk line by line; Ctrl-C stops the work, Ctrl-D leaves", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return chat(c.Context()) },
-	}, exportCommand())
+	}, exportCommand(), serviceCommand())
 
 	for _, spec := range command.Table {
 		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, Long: strings.TrimSpace(spec.Summary + "\n\n" + spec.Usage), DisableFlagParsing: true} // other flags are the command's, as in chat

@@ -1,28 +1,36 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
-	"github.com/chela-assistant/chela/container"
+	"github.com/chela-assistant/chela/agent"
+	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
+	"github.com/chela-assistant/chela/internal/redact"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/queue"
 	"github.com/chela-assistant/chela/router"
 )
 
+const (
+	statusScope  = "status" // for the socket's stream, which works on a full disk too
+	processSpace = "/proc/self/ns/pid"
+)
+
 // status is the one command that looks at every part.
 type status struct {
-	started   time.Time
-	model     string
-	models    *model.Client
+	*process
+	assistant *agent.Agent
 	lanes     *queue.Queue
-	sandboxes *container.Pool
 	gateways  gateways
 }
 
@@ -35,16 +43,24 @@ type report struct {
 
 // installation is the part of the report that only the owner sees.
 type installation struct {
-	Started      time.Time `json:"started"`
-	Model        string    `json:"model"`
-	ModelProblem string    `json:"model_problem,omitempty"`
-	Runs         int       `json:"runs"`
-	Undelivered  int       `json:"undelivered"`
-	HoldUp       string    `json:"hold_up,omitempty"`
-	AsideAll     int       `json:"aside_all"`
-	Sandboxes    int       `json:"sandboxes"`
-	Sandbox      health    `json:"sandbox"`
-	Gateways     []health  `json:"gateways"`
+	Started       time.Time   `json:"started"`
+	Model         string      `json:"model"`
+	ModelProblem  string      `json:"model_problem,omitempty"`
+	ConfigProblem string      `json:"config_problem,omitempty"`
+	DiskProblem   string      `json:"disk_problem,omitempty"`
+	Version       string      `json:"version"`
+	PID           int         `json:"pid"`
+	Space         string      `json:"pid_namespace,omitempty"`
+	Waiting       int         `json:"waiting"`
+	Today         model.Usage `json:"today"`
+	DatabaseBytes int64       `json:"database_bytes"`
+	Runs          int         `json:"runs"`
+	Undelivered   int         `json:"undelivered"`
+	HoldUp        string      `json:"hold_up,omitempty"`
+	AsideAll      int         `json:"aside_all"`
+	Sandboxes     int         `json:"sandboxes"`
+	Sandbox       health      `json:"sandbox"`
+	Gateways      []health    `json:"gateways"`
 }
 
 type health struct {
@@ -55,8 +71,8 @@ type health struct {
 
 func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error) {
 	name := call.Person.Name
-	runs, allRuns := s.lanes.Running(name)
-	aside, allAside := router.CountAside(tx, name)
+	runs, _ := s.lanes.Running(name)
+	aside, _ := router.CountAside(tx, name)
 	r := report{Working: runs > 0, Aside: aside}
 	waiting, err := inbox.All(tx)
 	if err != nil {
@@ -68,32 +84,54 @@ func (s *status) command(tx *store.Tx, call command.Call) (message.Answer, error
 		}
 	}
 	if call.Person.Role == people.Owner {
-		undelivered, holdUp, err := router.Undelivered(tx)
-		if err != nil {
+		if r.installation, err = s.installation(tx); err != nil {
 			return message.Answer{}, err
-		}
-		backend, live, problem := s.sandboxes.Status()
-		r.installation = &installation{
-			Started: s.started, Model: s.model, Runs: allRuns, Undelivered: undelivered, HoldUp: holdUp, AsideAll: allAside,
-			Sandboxes: live, Sandbox: newHealth("sandbox", backend, problem), Gateways: []health{},
-		}
-		if problem := s.models.Problem(s.model); problem != nil {
-			r.ModelProblem = problem.Error()
-		}
-		for _, name := range s.gateways.names() {
-			state, problem := s.gateways[name].Health()
-			r.Gateways = append(r.Gateways, newHealth(name, state, problem))
 		}
 	}
 	return command.Answer(r.String(), r)
 }
 
-func newHealth(name, state string, problem error) health {
-	if problem == nil {
-		return health{Name: name, State: state}
+func (s *status) installation(tx *store.Tx) (*installation, error) {
+	a := s.assistant
+	backend, live, problem := a.Sandboxes.Status()
+	i := &installation{
+		Started: s.started, Model: a.Config.Model.Name, Version: version(), PID: os.Getpid(), Waiting: inbox.CountAll(tx), DatabaseBytes: tx.Size(),
+		Sandboxes: live, Sandbox: newHealth("sandbox", backend, problem), Gateways: []health{},
+		ModelProblem: words(a.Model.Problem(a.Config.Model.Name)), ConfigProblem: redact.String(words(s.edits.trouble()), a.Keys...), DiskProblem: words(s.db.Problem()),
 	}
-	return health{name, state, problem.Error()}
+	i.Space, _ = os.Readlink(processSpace) // macOS has none
+	_, i.Runs = s.lanes.Running("")
+	_, i.AsideAll = router.CountAside(tx, "")
+	for _, name := range s.gateways.names() {
+		state, problem := s.gateways[name].Health()
+		i.Gateways = append(i.Gateways, newHealth(name, state, problem))
+	}
+	var outbox, books error
+	i.Undelivered, i.HoldUp, outbox = router.Undelivered(tx)
+	i.Today, books = a.Books.Everyone(tx)
+	return i, errors.Join(outbox, books)
 }
+
+// stream is the socket's stream with the status added.
+func (s *status) stream(others terminal.Stream) terminal.Stream {
+	return func(scope string, emit func(json.RawMessage) error) error {
+		if scope != statusScope {
+			return others(scope, emit)
+		}
+		whole, err := store.Read(s.db, s.installation)
+		encoded, _ := json.Marshal(whole) // plain data
+		return errors.Join(err, emit(encoded))
+	}
+}
+
+func words(problem error) string {
+	if problem == nil {
+		return ""
+	}
+	return problem.Error()
+}
+
+func newHealth(name, state string, problem error) health { return health{name, state, words(problem)} }
 
 func (r report) String() string {
 	lines := []string{"Idle."}
@@ -112,10 +150,15 @@ func (r report) String() string {
 	for _, part := range append(r.Gateways, r.Sandbox) {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", part.Name, part.State, part.Problem), ": "))
 	}
+	for _, problem := range []string{r.ConfigProblem, r.DiskProblem} {
+		if problem != "" {
+			lines = append(lines, problem)
+		}
+	}
 	if r.HoldUp != "" {
 		lines = append(lines, "a reply is held up: "+r.HoldUp)
 	}
 	return strings.Join(append(lines,
 		fmt.Sprintf("runs: %d, sandboxes: %d, replies to send: %d, set aside: %d", r.Runs, r.Sandboxes, r.Undelivered, r.AsideAll),
-		"up for "+time.Since(r.Started).Round(time.Second).String()), "\n")
+		"Chela "+r.Version+", up for "+time.Since(r.Started).Round(time.Second).String()), "\n")
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -25,14 +25,15 @@ import (
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
-	"github.com/chela-assistant/chela/internal/socket"
-	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/queue"
 	"github.com/chela-assistant/chela/router"
 )
 
 // wire connects the parts, in the order of a message's way, and runs them until ctx ends.
-func wire(ctx context.Context, home config.Home, settings config.Config, db *store.DB) error {
+func wire(ctx context.Context, p *process, settings config.Config) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	home, db := p.home, p.db
 	var lanes *queue.Queue
 	var shell *terminal.Server
 	directory := people.NewDirectory(settings.People)
@@ -44,7 +45,6 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		lanes.Wake(m)
 	})
 	shell = terminal.NewServer(in, directory.Owner().Name)
-	shell.Export = exporter(db, directory.Owner())
 	gateways, err := newGateways(settings, in)
 	if err != nil {
 		return err
@@ -57,8 +57,10 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 		return err
 	}
 	sandboxes := assistant.Sandboxes
+	defer assistant.Checkpoints.Close()
 	defer sandboxes.Close()
-	status := &status{started: time.Now(), model: settings.Model.Name, models: assistant.Model, sandboxes: sandboxes, gateways: gateways}
+	status := &status{process: p, assistant: assistant, gateways: gateways}
+	shell.Export = status.stream(exporter(db, directory.Owner()))
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
 		sandboxes.StopAll(name)
@@ -99,13 +101,23 @@ func wire(ctx context.Context, home config.Home, settings config.Config, db *sto
 	})
 	status.lanes = lanes
 
-	listener, err := socket.Listen(home.Socket())
+	listener, err := p.listener()
 	if err != nil {
-		return fmt.Errorf("listen on %s: %w", home.Socket(), err)
+		return err
 	}
-	defer os.Remove(home.Socket())
+	defer listener.Close()
+	watch := &watch{process: p, assistant: assistant, outbox: outbox, gateways: gateways, owner: directory.Owner().Name, rewire: end}
 	outbox.Add(terminal.Name, shell)
 	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, func() { assistant.Guests.Keep(ctx) }, func() { assistant.Jobs.Keep(ctx) }, func() { assistant.Index.Keep(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
+	parts = append(parts, func() { watch.keep(ctx) })
+	if address := settings.Metrics.Listen; address != "" {
+		port, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err != nil {
+			return fmt.Errorf("%w: choose another metrics.listen in config.toml", err)
+		}
+		defer port.Close()
+		parts = append(parts, func() { status.serveMetrics(ctx, port) })
+	}
 	for name, gateway := range gateways {
 		outbox.Add(name, gateway)
 		assistant.Downloaders[name] = gateway

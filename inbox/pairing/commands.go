@@ -87,7 +87,7 @@ func (c Commands) Invite(tx *store.Tx, call command.Call) (message.Answer, error
 
 func (c Commands) offer(tx *store.Tx, g grant, explanation string) (message.Answer, error) {
 	if len(c.Ways("")) == 0 {
-		return message.Failure("There is no gateway to pair with. Add [telegram], [slack] or [discord] to config.toml, and restart Chela."), nil
+		return message.Failure("There is no gateway to pair with. Add [telegram], [slack] or [discord] to config.toml."), nil
 	}
 	code, err := issue(tx, g)
 	if errors.Is(err, errTooMany) {
@@ -140,7 +140,7 @@ func (c Commands) remove(tx *store.Tx, all []people.Person, whom string) (messag
 	if id == "" && person.Role == people.Owner {
 		return message.Failure("The owner cannot be removed. To remove one account, give its id."), nil
 	} else if c.People.Configured(target) {
-		return message.Failure(target + " is in config.toml: remove it there, and restart Chela."), nil
+		return message.Failure(target + " is in config.toml: remove it there."), nil
 	}
 	// Codes go too: the account that is removed may have made one.
 	revoked, name := 0, person.Name

@@ -31,6 +31,7 @@ type Config struct {
 	Secrets      []Secret        `toml:"secrets"`
 	Search       Search          `toml:"search"`
 	Limits       Limits          `toml:"limits"`
+	Metrics      Metrics         `toml:"metrics"`
 	Hooks        []Hook          `toml:"hooks"`
 	DisableHooks bool            `toml:"disable_hooks"`
 
@@ -55,6 +56,11 @@ type Embeddings struct {
 // Memory says when Chela learns from a conversation.
 type Memory struct {
 	RestSeconds int `toml:"rest_seconds"` // of quiet before a reflection; 0 for never
+}
+
+// Metrics is off while it has no address.
+type Metrics struct {
+	Listen string `toml:"listen"`
 }
 
 // Telegram is off while it has no token.

@@ -25,7 +25,10 @@ api_key = "${OPENAI_API_KEY}"
 name = "the-model-to-use"`
 
 // Load reads the home's config.toml, with variables from the environment and then from .env.
-func Load(home Home) (Config, error) {
+func Load(home Home) (Config, error) { return LoadWith(home, os.Getenv) }
+
+// LoadWith is Load in another environment.
+func LoadWith(home Home, environment func(name string) string) (Config, error) {
 	text, err := readText(home.Config())
 	if errors.Is(err, fs.ErrNotExist) {
 		return Config{}, fmt.Errorf("%s does not exist. Create it with at least:\n\n%s", home.Config(), example)
@@ -36,7 +39,7 @@ func Load(home Home) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	config, err := parse(text, func(name string) string { return cmp.Or(os.Getenv(name), dotenv[name]) })
+	config, err := parse(text, func(name string) string { return cmp.Or(environment(name), dotenv[name]) })
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", home.Config(), err)
 	}

@@ -74,7 +74,7 @@ func (e *endpoint) diagnose(err error, x *exchange, hasPictures bool) *Failure {
 	case status == http.StatusPaymentRequired || mentions(said, "insufficient_quota", "credit balance", "insufficient balance", "insufficient credits", "usage limit", "limit: 0,"):
 		return fails(Refused, "The model's account has no credit: add some, then ask again.")
 	case status == http.StatusUnauthorized || mentions(said, "api_key_invalid", "api key not valid", "valid api key"):
-		return fails(Refused, "The model's server refused the key: check %s.api_key in config.toml, and restart Chela.", e.table)
+		return fails(Refused, "The model's server refused the key: check %s.api_key in config.toml.", e.table)
 	case status == http.StatusForbidden:
 		return fails(Refused, "The model's server denies access%s: check what %s.api_key in config.toml may use.", e.quote(x), e.table)
 	case status == http.StatusRequestEntityTooLarge && !hasPictures, mentions(said, "request too large for"), status != http.StatusTooManyRequests && mentions(said,

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -30,9 +31,10 @@ var (
 
 // DB is the open database.
 type DB struct {
-	bolt   *bbolt.DB
-	leader chan struct{} // held by the writer that commits for everyone
-	broken chan struct{}
+	bolt    *bbolt.DB
+	leader  chan struct{} // held by the writer that commits for everyone
+	broken  chan struct{}
+	refusal atomic.Pointer[error]
 
 	mu      sync.Mutex
 	waiting []*write
@@ -128,6 +130,7 @@ func (db *DB) commit(batch []*write) {
 			batch = slices.Delete(batch, culprit, culprit+1)
 			continue
 		}
+		db.refusal.Store(&err)
 		for _, w := range batch {
 			w.done <- err
 		}

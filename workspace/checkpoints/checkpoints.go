@@ -105,6 +105,19 @@ func (s *Store) Use(workspace string, roots []Root, work func(*History) error) e
 	return work(h)
 }
 
+// Close lets go of every history's files.
+func (s *Store) Close() {
+	for _, found := range s.histories.Range {
+		h := found.(*History)
+		h.mu.Lock()
+		if h.files != nil {
+			h.idle.Stop()
+			h.close()
+		}
+		h.mu.Unlock()
+	}
+}
+
 func (h *History) close() {
 	for _, r := range h.roots {
 		r.watcher.close()
