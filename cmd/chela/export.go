@@ -34,7 +34,7 @@ func exportCommand() *cobra.Command {
 		return exportTo(c.Context(), map[bool]string{false: ownSessions, true: allSessions}[*all], args)
 	}
 	export := &cobra.Command{Use: "export", Short: "Write out what Chela keeps", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	export.AddCommand(sessions, &cobra.Command{
+	export.AddCommand(sessions, exportProfileCommand(), &cobra.Command{
 		Use: "audit [FILE]", Short: "Write the audit log as JSON Lines", Args: cobra.MaximumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error { return exportTo(c.Context(), auditLog, args) },
 	})
