@@ -86,19 +86,20 @@ func (m *move) planSkill(folder string) {
 }
 
 func (m *move) planMemory() {
-	var known string
+	var known strings.Builder
 	for _, page := range []string{rules.File, "PROFILE.md", "DECISIONS.md"} {
 		text, _ := textfile.Load(filepath.Join(m.home.People(), m.owner(), page), maxPageBytes) // else its command says why
-		known += text + "\n"
+		known.WriteString(text + "\n")
 	}
 	sharing := regexp.MustCompile(`(?i)(--|—|–)share\b`)
 	plan := func(what, command string, entries []string) {
 		for _, text := range entries {
-			if strings.Contains(known, "- "+text+"\n") {
+			switch {
+			case strings.Contains(known.String(), "- "+text+"\n"):
 				m.had++
-			} else if sharing.MatchString(text) {
+			case sharing.MatchString(text):
 				m.from.Leave(what+message.Clip(text, 100), "it reads like the flag that shares; add it to PROFILE.md or RULES.md by hand")
-			} else {
+			default:
 				m.add(what+message.Clip(text, 100), func(d desks) error { return d.Do(nil, command, "add "+text) })
 			}
 		}

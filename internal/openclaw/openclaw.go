@@ -116,7 +116,7 @@ func (h *Home) text(path ...string) string {
 	if err != nil {
 		h.Leave(path[len(path)-1], err)
 	}
-	return strings.TrimSpace(text)
+	return strings.TrimSpace(strings.ReplaceAll(text, "\r", "\n"))
 }
 
 func absolute(base, name string) string {

@@ -57,8 +57,10 @@ func (h *Home) identity(form string) string {
 			fields = append(fields, "- "+entry)
 		}
 	}
-	if name := h.agent.text("identity.name"); fields == nil && name != "" {
-		fields = []string{"- Name: " + name}
+	for _, label := range []string{"Name", "Theme", "Emoji"} {
+		if value := h.agent.text("identity." + strings.ToLower(label)); value != "" && !strings.Contains(strings.Join(fields, ""), "- "+label+":") {
+			fields = append(fields, "- "+label+": "+value)
+		}
 	}
 	return strings.Join(fields, "\n")
 }
