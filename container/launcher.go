@@ -114,36 +114,46 @@ func (l *launcher) prepare(backend Backend) error {
 	})
 }
 
-// launch starts a sandbox.
+// launch starts a workspace's sandbox.
 func (l *launcher) launch(name string) (*executor.Client, func(), error) {
 	workspace := message.WorkspaceOf(name)
+	return l.start(workspace, func(spec *Spec, backend Backend) error {
+		if workspace == l.Owner {
+			spec.Mounts = l.mounts(backend, l.Folders)
+		}
+		spec.ReadOnly = spec.ReadOnly || strings.HasSuffix(name, message.ReadOnly)
+		for i := range spec.Mounts {
+			spec.Mounts[i].Writable = spec.Mounts[i].Writable && !spec.ReadOnly
+		}
+		if l.Gateway != nil {
+			spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(name))
+		}
+		return nil
+	})
+}
+
+// start starts a sandbox, with what furnish adds to its spec.
+func (l *launcher) start(workspace string, furnish func(*Spec, Backend) error) (*executor.Client, func(), error) {
 	backend, err := l.backend()
 	if err != nil {
 		return nil, nil, err
 	}
 	spec, cleanUp, err := l.spec(workspace)
+	if err == nil {
+		err = furnish(&spec, backend)
+	}
 	if err != nil {
 		cleanUp()
 		return nil, nil, fmt.Errorf("make the workspace: %w", err)
 	}
-	if workspace == l.Owner {
-		spec.Mounts = slices.DeleteFunc(l.mounts(backend), func(m Mount) bool { return m.Path == "" })
-	}
-	spec.ReadOnly = spec.ReadOnly || strings.HasSuffix(name, message.ReadOnly)
-	for i := range spec.Mounts {
-		spec.Mounts[i].Writable = spec.Mounts[i].Writable && !spec.ReadOnly
-	}
-	spec.Mounts = append(spec.Mounts, l.library(backend)...)
-	if l.Gateway != nil {
-		spec.Env = append(spec.Env, executor.CertificateVariable+"="+l.Gateway.Certificate(name))
-	}
+	spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m Mount) bool { return m.Path == "" }), l.library(backend)...)
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
 	if err != nil {
 		cleanUp()
 		slog.Error("a sandbox did not start", "backend", backend.Name(), "workspace", workspace, "error", err)
 		if !errors.Is(err, ErrDown) && l.passOver(backend) {
-			return l.launch(name)
+			return l.start(workspace, furnish)
 		}
 		return nil, nil, fmt.Errorf("%s: %w", backend.Name(), err)
 	}
@@ -154,8 +164,8 @@ func (l *launcher) launch(name string) (*executor.Client, func(), error) {
 	}, nil
 }
 
-func (l *launcher) mounts(backend Backend) (all []Mount) {
-	for _, folder := range l.Folders {
+func (l *launcher) mounts(backend Backend, folders []config.Mount) (all []Mount) {
+	for _, folder := range folders {
 		if l.ReadOnly {
 			folder.Mode = config.ReadOnly
 		}

@@ -78,7 +78,7 @@ func NewPool(options Options) (*Pool, error) {
 		if slices.ContainsFunc(options.Backends, hasRealPaths) { // else the choice, which may pull an image, does not matter
 			backend, _ = launcher.backend()
 		}
-		return launcher.mounts(backend)
+		return launcher.mounts(backend, options.Folders)
 	})
 	p.wg.Go(func() { _, _ = launcher.backend() })
 	return p, nil
@@ -86,7 +86,9 @@ func NewPool(options Options) (*Pool, error) {
 
 // Close destroys every sandbox. No request may be under way.
 func (p *Pool) Close() {
+	p.mu.Lock() // so that no program starts from now on
 	p.cancel()
+	p.mu.Unlock()
 	p.wg.Wait()
 	_ = p.launcher.processes.Close()
 	RemoveAll(p.launcher.Home.Scratch())

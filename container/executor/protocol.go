@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/workspace/files"
+	"github.com/chela-assistant/chela/workspace/lsp"
 	"github.com/chela-assistant/chela/workspace/page"
 )
 
@@ -30,12 +31,20 @@ type Request struct {
 	Glob  *files.Glob  `json:",omitempty"`
 	Brief *files.Brief `json:",omitempty"`
 	Page  *page.Page   `json:",omitempty"`
+	// Show is text from elsewhere, to be cut to a page and kept as any other output.
+	Show string `json:",omitempty"`
+	// Question is for a language server.
+	Question *lsp.Question `json:",omitempty"`
+	Pipe     *Pipe         `json:",omitempty"`
 	// The results of these three are not cut to a page.
 	Picture *files.Picture `json:",omitempty"`
 	List    *files.List    `json:",omitempty"` // gives a files.Listing, as JSON
 	Extract *files.Extract `json:",omitempty"` // gives a files.Content, as JSON
 	// Idle fails while a process that a command started is alive.
 	Idle bool `json:",omitempty"`
+
+	// Servers, beside an operation, asks whether any of these language servers is installed.
+	Servers [][]string `json:",omitempty"`
 
 	// Timeout, if set, cancels the request from the daemon's side.
 	Timeout time.Duration `json:"-"`
@@ -58,6 +67,7 @@ type Result struct {
 	Text      string
 	Failed    bool `json:",omitempty"`
 	Cancelled bool `json:",omitempty"` // it was ended early; Text has the output so far
+	Served    bool `json:",omitempty"` // one of the request's Servers is installed
 }
 
 type requestFrame struct {

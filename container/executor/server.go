@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/chela-assistant/chela/internal/workers"
+	"github.com/chela-assistant/chela/workspace/lsp"
 )
 
 const gitState = `git() { command git -c safe.directory='*' -c core.quotePath=false --no-optional-locks "$@" 2>/dev/null; }
@@ -20,10 +21,12 @@ if state=$(git status --short --branch); then
 printf '[The repository in %%s, as it is now]\n' %s; printf '%%s\n' "$state" | head -n 21 | cut -c 1-200; git log --oneline -n 5 | cut -c 1-200; fi`
 
 type server struct {
-	sender  sender
-	shells  *shells
-	jobs    jobs
-	cancels sync.Map // request ID to context.CancelFunc
+	sender    sender
+	shells    *shells
+	jobs      jobs
+	cancels   sync.Map // request ID to context.CancelFunc
+	languages lsp.Servers
+	piped     io.ReadWriter
 }
 
 // Serve is the executor: it works in the current directory until stream ends. confine, if any,
@@ -75,6 +78,7 @@ func (s *server) start(tags Tags, confine func() error) error {
 		return os.NewSyscallError("prctl", err)
 	}
 	s.shells, err = newShells(table, tags)
+	s.languages.Launch = s.shells.launch
 	return err
 }
 
@@ -92,7 +96,7 @@ func (s *server) accept(frame requestFrame) {
 		defer cancel()
 		var out output
 		err := workers.Recover(func() error { return s.run(ctx, frame.Request, &out) })
-		result := Result{Text: out.finish(), Failed: err != nil, Cancelled: errors.Is(err, context.Canceled)}
+		result := Result{Text: out.finish(), Failed: err != nil, Cancelled: errors.Is(err, context.Canceled), Served: lsp.Installed(frame.Servers) != nil}
 		if result.Failed && !result.Cancelled {
 			result.Text = withNote(result.Text, clip(err.Error()))
 		}
@@ -125,6 +129,13 @@ func (s *server) run(ctx context.Context, r Request, out *output) error {
 		return nil
 	case r.Page != nil:
 		return r.Page.Run(ctx, out)
+	case r.Show != "":
+		_, err := io.WriteString(out, r.Show)
+		return err
+	case r.Question != nil:
+		return s.languages.Answer(ctx, *r.Question, out)
+	case r.Pipe != nil:
+		return s.pipe(*r.Pipe, out)
 	case r.Picture != nil:
 		encoded, err := r.Picture.Shrink()
 		out.set(encoded)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -26,6 +27,8 @@ type Pass struct {
 	writing   bool
 	refusals  []*Refusal
 	connected bool
+	prefix    string // of the paths that offered answers
+	offered   http.Handler
 }
 
 // NewPass starts a run's use of the gateway.

@@ -56,6 +56,9 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	} else if p.pace.Wait(r.Context()) != nil {
 		return
+	} else if h.Name == toolsHost {
+		p.serveOffered(w, r)
+		return
 	}
 	because := ""
 	if p.secretsFor(p.sandbox, h) != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // Tables of features that this version lacks. Ignoring one could drop a restriction silently.
-var unsupported = []string{"hooks", "mcp"}
+var unsupported = []string{"hooks"}
 
 // explain words a decoding error. It never quotes the line, which may hold a key.
 func explain(err error, text []byte) error {
@@ -51,7 +51,9 @@ func keys(t reflect.Type, table string) (all []string) {
 	if t.Kind() == reflect.Slice || t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct {
+	if t.Kind() == reflect.Map {
+		return keys(t.Elem(), table+".NAME")
+	} else if t.Kind() != reflect.Struct {
 		return nil
 	}
 	for field := range t.Fields() {

@@ -76,10 +76,13 @@ func parse(text []byte, lookup func(name string) string) (Config, error) {
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
 		return config, explain(err, text)
 	}
+	servers := config.MCP
+	config.MCP = nil // loadServers fills these in
 	if err := expand(reflect.ValueOf(&config).Elem(), "", lookup); err != nil {
 		return config, err
 	}
-	err := config.validate()
+	config.MCP = servers
+	err := errors.Join(config.validate(), loadServers(servers, lookup), checkLanguageServers(config.LSP))
 	return config, err
 }
 
@@ -101,6 +104,13 @@ func expand(value reflect.Value, key string, lookup func(string) string) (err er
 	case reflect.Slice:
 		for i := range value.Len() {
 			err = errors.Join(err, expand(value.Index(i), key, lookup))
+		}
+	case reflect.Map:
+		for _, name := range value.MapKeys() {
+			child := reflect.New(value.Type().Elem()).Elem()
+			child.Set(value.MapIndex(name))
+			err = errors.Join(err, expand(child, join(key, name.String()), lookup))
+			value.SetMapIndex(name, child)
 		}
 	case reflect.Struct:
 		for field, child := range value.Fields() {
