@@ -30,7 +30,7 @@ const (
 // Sandbox carries out a request, from the folder that work is in.
 func (r *run) Sandbox(ctx context.Context, request executor.Request) (tools.Result, error) {
 	if r.pass != nil {
-		request = request.With(r.pass.StandIns())
+		request = request.With(r.pass.StandIns()).With(r.scripts.variables)
 	}
 	return r.Sandboxes.Do(ctx, r.sandbox, request.From(r.session.Notes.Folder))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/goals"
+	"github.com/chela-assistant/chela/agent/mcp"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
@@ -65,6 +66,9 @@ func (r *run) judge(call model.Call, approved *approvals.Approval) *permit {
 
 	r.weighNetwork(p)
 	r.weighFiles(p)
+	if p.intent.Connected() {
+		r.weighConnected(p)
+	}
 	if r.weighStanding(p); p.refusal != "" {
 		return p
 	}
@@ -72,11 +76,14 @@ func (r *run) judge(call model.Call, approved *approvals.Approval) *permit {
 	case approved != nil:
 		p.rule, p.needs, p.rights = fmt.Sprint("approval ", approved.ID), nil, approved.Rights
 	case rule.Effect == policy.Ask:
-		p.rule, p.needs = rule.String(), append(p.needs, need{"The owner's rule " + rule.Text + " asks for it.", r.exactly(p)})
+		p.rule, p.needs = rule.String(), append(p.needs, need{askedBy(rule), r.exactly(p)})
 	case rule.Effect == policy.Allow:
 		p.rule, p.needs = rule.String(), nil
 	case mode == config.Full:
 		p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return n.reason != privateAddress && p.intent.Tool != "remember" })
+	}
+	if approved == nil && p.intent.Tool == "shell" && strings.Contains(p.intent.Subject(), mcp.Prefix) { // no rule for the shell spares this
+		r.weighNamed(p)
 	}
 	if before := len(p.needs); before > 0 {
 		if p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return r.Gateway.Granted(r.place, n.grant) }); len(p.needs) == 0 {
@@ -86,10 +93,12 @@ func (r *run) judge(call model.Call, approved *approvals.Approval) *permit {
 	return p
 }
 
+func askedBy(rule policy.Rule) string { return "The owner's rule " + rule.Text + " asks for it." }
+
 // spellings are the ways in which a rule may name a call's subject.
 func (r *run) spellings(intent tools.Intent) []string {
 	all := []string{intent.Subject()}
-	if host, err := hosts.Parse(cmp.Or(intent.Text("url"), intent.Text("host"))); err == nil {
+	if host, err := hosts.Parse(cmp.Or(intent.Text("url"), intent.Text("host"))); err == nil && !intent.Connected() {
 		all = append(all, host.String(), host.Name)
 	} else if name := intent.Path(); name != "" {
 		absolute := r.resolve(name)

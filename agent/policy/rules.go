@@ -29,6 +29,7 @@ type Rule struct {
 	Text   string
 
 	tool    string
+	names   *regexp.Regexp // of MCP tools
 	pattern *regexp.Regexp // nil for any call of the tool
 	fixed   string         // the pattern up to its first *
 }
@@ -43,11 +44,13 @@ func Compile(settings config.Permissions, tools []string) (all Rules, err error)
 	for i, list := range [][]string{settings.Deny, settings.Ask, settings.Allow} {
 		for _, text := range list {
 			r := Rule{Effect: []Effect{Deny, Ask, Allow}[i], Text: text}
-			parts := regexp.MustCompile(`^(?s)\s*(\w+)\s*(?:[(（](.*)[)）])?\s*$`).FindStringSubmatch(text)
+			parts := regexp.MustCompile(`^(?s)\s*([\w.*-]+)\s*(?:[(（](.*)[)）])?\s*$`).FindStringSubmatch(text)
 			if parts != nil {
 				r.tool = strings.ToLower(parts[1])
 			}
-			if !slices.Contains(tools, r.tool) {
+			if r.tool == "mcp" || strings.HasPrefix(r.tool, "mcp__") { // which tools there are is known only later
+				r.names = compileNames(r.tool)
+			} else if !slices.Contains(tools, r.tool) {
 				return nil, fmt.Errorf(`permissions.%s in config.toml has %q: write a tool's name, or one with a pattern like "shell(git push *)"; the tools are %v`, r.Effect, text, tools)
 			}
 			if pattern := tidy(r.tool, parts[2]); pattern != "" {
@@ -80,10 +83,19 @@ func compile(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(`^(?s)` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + end)
 }
 
+// compileNames lets mcp stand for all MCP tools, and mcp__SERVER for a server's.
+func compileNames(tool string) *regexp.Regexp {
+	names := strings.ReplaceAll(regexp.QuoteMeta(tool), `\*`, ".*")
+	if strings.Count(tool, "__") < 2 {
+		names += "(?:__.*)?"
+	}
+	return regexp.MustCompile(`^(?is)` + names + "$")
+}
+
 // Match returns the rule for a call of a tool, whose subject may be spelled in several ways.
 func (all Rules) Match(tool string, spellings ...string) Rule {
 	for _, r := range all {
-		if r.tool == tool && (r.pattern == nil || slices.ContainsFunc(spellings, r.pattern.MatchString)) {
+		if (r.tool == tool || r.names != nil && r.names.MatchString(tool)) && (r.pattern == nil || slices.ContainsFunc(spellings, r.pattern.MatchString)) {
 			return r
 		}
 	}

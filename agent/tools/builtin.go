@@ -89,7 +89,7 @@ type writeArgs struct {
 }
 
 func writeFile(ctx context.Context, env Env, args writeArgs) (Result, error) {
-	return env.Sandbox(ctx, executor.Request{Write: new(files.Write(args)), Timeout: fileTimeout})
+	return env.Change(ctx, args.Path, executor.Request{Write: new(files.Write(args)), Timeout: fileTimeout})
 }
 
 type editArgs struct {
@@ -100,7 +100,7 @@ type editArgs struct {
 }
 
 func editFile(ctx context.Context, env Env, args editArgs) (Result, error) {
-	return env.Sandbox(ctx, executor.Request{Edit: new(files.Edit(args)), Timeout: fileTimeout})
+	return env.Change(ctx, args.Path, executor.Request{Edit: new(files.Edit(args)), Timeout: fileTimeout})
 }
 
 type sendArgs struct {

@@ -42,6 +42,11 @@ func (s *Set) Intent(call model.Call) Intent {
 		}
 		name, arguments = inner.Name, inner.arguments()
 	}
+	if s.connects(name) {
+		if given, err := decodeAny(arguments); err == nil {
+			return Intent{Tool: name, Arguments: given}
+		}
+	}
 	tool, ok := s.find(name)
 	intent := Intent{Tool: name, Access: tool.Access}
 	if !ok || decode(tool.Parameters, arguments, &intent.Arguments) != nil {
@@ -58,7 +63,9 @@ func (i Intent) Text(name string) string {
 
 // Path returns the file or folder that the call names.
 func (i Intent) Path() string {
-	if i.Tool == "glob" {
+	if i.Connected() { // its paths are another sandbox's
+		return ""
+	} else if i.Tool == "glob" {
 		fixed, _ := doublestar.SplitPattern(i.Text("pattern"))
 		return path.Join(i.Text("path"), fixed)
 	}
@@ -67,6 +74,9 @@ func (i Intent) Path() string {
 
 // Subject is the argument that says most about the call.
 func (i Intent) Subject() string {
+	if i.Connected() {
+		return i.encoded()
+	}
 	return cmp.Or(i.Text("command"), i.Text("url"), i.Text("host"), i.Text("path"), i.Text("pattern"), i.Text("query"), i.Text("text"), i.Text("task"), i.Text("subject"))
 }
 

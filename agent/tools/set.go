@@ -12,6 +12,7 @@ import (
 
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/workers"
+	"github.com/chela-assistant/chela/memory/index"
 )
 
 const maxParallel = 16
@@ -33,7 +34,7 @@ func NewSet(tools ...Tool) *Set {
 	s := &Set{tools: slices.Clip(tools)}
 	if slices.ContainsFunc(tools, func(tool Tool) bool { return !tool.Listed }) {
 		s.tools = append(s.tools,
-			Define(Tool{Name: "find_tools", Listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history, compact, goal, scheduled, share, subagent or task."}, s.findTools),
+			Define(Tool{Name: "find_tools", Listed: true, Description: "Look up further tools by keyword, such as grep, glob, job, web search, history, compact, goal, scheduled, share, subagent, task, code or an app such as mail."}, s.findTools),
 			Define(Tool{Name: "call_tool", Listed: true, Ordered: true, Description: "Call a tool that find_tools gave."}, s.callTool))
 	}
 	var definitions []map[string]any
@@ -93,7 +94,7 @@ func (s *Set) where(keep func(*Tool) bool) *Set {
 func (s *Set) Run(ctx context.Context, env Env, calls []model.Call) iter.Seq2[int, Result] {
 	return func(yield func(int, Result) bool) {
 		results := make([]Result, len(calls))
-		ended := make(chan int, len(calls))
+		ended, scripts := make(chan int, len(calls)), env.Scripts()
 		mayJoin := func(i, running int) bool {
 			return running == 0 || running < maxParallel && !s.ordered(calls[i]) && !s.ordered(calls[i-1])
 		}
@@ -106,10 +107,13 @@ func (s *Set) Run(ctx context.Context, env Env, calls []model.Call) iter.Seq2[in
 				next, running = next+1, running+1
 				continue
 			}
-			i := <-ended
-			running--
-			if !yield(i, results[i]) {
-				return
+			select {
+			case serve := <-scripts:
+				serve()
+			case i := <-ended:
+				if running--; !yield(i, results[i]) {
+					return
+				}
 			}
 		}
 	}
@@ -117,7 +121,7 @@ func (s *Set) Run(ctx context.Context, env Env, calls []model.Call) iter.Seq2[in
 
 func (s *Set) ordered(call model.Call) bool {
 	tool, _ := s.find(call.Function.Name)
-	return tool.Ordered
+	return tool.Ordered || s.connects(call.Function.Name)
 }
 
 func (s *Set) result(ctx context.Context, env Env, call model.Call) (result Result) {
@@ -136,6 +140,12 @@ func (s *Set) call(ctx context.Context, env Env, name string, arguments []byte) 
 	tool, ok := s.find(name)
 	if ok {
 		return tool.run(ctx, env, arguments)
+	} else if s.connects(name) {
+		given, err := decodeAny(arguments)
+		if err != nil {
+			return Result{}, err
+		}
+		return env.CallServer(ctx, name, given)
 	}
 	return Result{}, fmt.Errorf("there is no tool %.40q; the tools in this conversation are %v", name, s.Names())
 }
@@ -146,6 +156,12 @@ func (s *Set) Names() (names []string) {
 		names = append(names, tool.Name)
 	}
 	return names
+}
+
+// Has reports whether the set has a tool.
+func (s *Set) Has(name string) bool {
+	_, ok := s.find(name)
+	return ok
 }
 
 func (s *Set) find(name string) (Tool, bool) {
@@ -160,8 +176,12 @@ type findArgs struct {
 }
 
 // findTools gives all unlisted tools when none matches, as for a query in another language.
-func (s *Set) findTools(_ context.Context, _ Env, args findArgs) (Result, error) {
-	var all, matching []Tool
+func (s *Set) findTools(ctx context.Context, env Env, args findArgs) (Result, error) {
+	var all, matching []any
+	connected, notes := s.findConnected(ctx, env, args.Query)
+	for _, tool := range connected {
+		matching = append(matching, tool)
+	}
 	words := strings.Fields(strings.ToLower(args.Query))
 	for _, tool := range s.tools {
 		if tool.Listed {
@@ -169,7 +189,10 @@ func (s *Set) findTools(_ context.Context, _ Env, args findArgs) (Result, error)
 		}
 		all = append(all, tool)
 		about := strings.ToLower(tool.Name + " " + tool.Description)
-		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(about, word) }) {
+		matches := func(word string) bool {
+			return strings.Contains(about, word) && (connected == nil || len(index.Terms(word)) > 0)
+		}
+		if slices.ContainsFunc(words, matches) {
 			matching = append(matching, tool)
 		}
 	}
@@ -177,7 +200,7 @@ func (s *Set) findTools(_ context.Context, _ Env, args findArgs) (Result, error)
 		matching = all
 	}
 	text, err := json.Marshal(matching)
-	return Result{Text: string(text)}, err
+	return Result{Text: string(text) + notes}, err
 }
 
 type callArgs struct {

@@ -12,11 +12,13 @@ import (
 
 	"github.com/sashabaranov/go-openai/jsonschema"
 
+	"github.com/chela-assistant/chela/agent/mcp"
 	"github.com/chela-assistant/chela/agent/spending"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/hosts"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/workspace/lsp"
 )
 
 // Result is what the model is told of a call.
@@ -26,6 +28,13 @@ type Result = executor.Result
 type Env interface {
 	// Sandbox carries out a request in the run's sandbox.
 	Sandbox(context.Context, executor.Request) (Result, error)
+	// Change is Sandbox for a request that changes one file.
+	Change(ctx context.Context, path string, request executor.Request) (Result, error)
+	Question(context.Context, lsp.Question) (Result, error)
+	Servers() []*mcp.Server
+	CallServer(ctx context.Context, name string, arguments map[string]any) (Result, error)
+	// Scripts gives work that commands need done between their start and their end.
+	Scripts() <-chan func()
 	// SendFile posts a file of the workspace to the chats that asked.
 	SendFile(ctx context.Context, path string) error
 	Earlier(id uint64, offset int) (string, error)
@@ -141,6 +150,12 @@ func decode(schema *jsonschema.Definition, arguments []byte, into any) error {
 	for _, name := range schema.Required {
 		if given[name] == nil {
 			return fmt.Errorf("field %q is missing", name)
+		}
+	}
+	for name, value := range given {
+		if _, nested := value.(map[string]any); nested { // long numbers in it keep their digits
+			exact, _ := decodeAny(arguments)
+			given[name] = exact[name]
 		}
 	}
 	normal, _ := json.Marshal(given) // 30.0 is an integer too

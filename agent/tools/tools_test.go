@@ -15,6 +15,10 @@ func (sandbox) Sandbox(_ context.Context, r executor.Request) (Result, error) {
 	return Result{Text: "ran for " + r.Timeout.String()}, nil
 }
 
+func (s sandbox) Change(ctx context.Context, _ string, r executor.Request) (Result, error) {
+	return s.Sandbox(ctx, r)
+}
+
 func call(name, arguments string) Result {
 	return NewSet(Builtin()...).result(context.Background(), sandbox{}, model.Call{Function: model.Function{Name: name, Arguments: arguments}})
 }
