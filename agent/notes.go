@@ -40,11 +40,12 @@ func (a *Agent) NoteCommand(tx *store.Tx, call command.Call) (message.Answer, er
 
 // NotifyCommand is /notify TEXT. The text stands in code, where it cannot pose as Chela's.
 func (a *Agent) NotifyCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
-	if call.Args == "" {
+	switch {
+	case call.Args == "":
 		return command.Answer("/notify TEXT sends you that text where you last spoke.", struct{}{})
-	} else if len(call.Args) > maxNoticeBytes {
+	case len(call.Args) > maxNoticeBytes:
 		return message.Failure(fmt.Sprintf("A notice may have %d bytes: shorten it.", maxNoticeBytes)), nil
-	} else if !people.HasSpoken(tx, call.Person.Name) {
+	case !people.HasSpoken(tx, call.Person.Name):
 		return message.Failure("There is no chat to send it to yet: the person must first say something to Chela."), nil
 	}
 	news := message.Answer{Text: "A program on your machine says:\n" + message.Verbatim(strings.TrimSpace(a.scrub(call.Args)))}

@@ -115,6 +115,9 @@ func awaitBrowser(listener net.Listener, typed io.Reader) <-chan url.Values {
 }
 
 func askPerson(ctx context.Context, address string, answers <-chan url.Values, shown io.Writer) (*auth.AuthorizationResult, error) {
+	if addressOf(address).Host == "accounts.google.com" { // which else gives no refresh token
+		address += "&access_type=offline&prompt=consent"
+	}
 	fmt.Fprintf(shown, "Open this in a browser:\n\n%s\n\nIf the browser is on another machine, its last page will not load: paste that page's address here.\n", address)
 	for {
 		select {

@@ -161,3 +161,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestRulesNameMCPToolsByServerOrWildcard(t *testing.T) {
+	for rule, matches := range map[string]bool{
+		"mcp": true, "mcp__My-mail": true, "mcp__My-mail__*": true, "mcp__*__send*": true, `mcp__My-mail__sendMail(*"to":"bob"*)`: true,
+		"mcp__My": false, "mcp__My-mail__send": false, "mcp__*__read*": false, "mcp__My-mail(*eve*)": false,
+	} {
+		rules, err := Compile(config.Permissions{Deny: []string{rule}}, nil)
+		if got := rules.Match("mcp__My-mail__sendMail", `{"to":"bob"}`); err != nil || (got.Effect == Deny) != matches {
+			t.Errorf("%s gave %v (%v)", rule, got, err)
+		}
+	}
+}

@@ -182,17 +182,11 @@ func (s *Set) findTools(ctx context.Context, env Env, args findArgs) (Result, er
 	for _, tool := range connected {
 		matching = append(matching, tool)
 	}
-	words := strings.Fields(strings.ToLower(args.Query))
 	for _, tool := range s.tools {
 		if tool.Listed {
 			continue
 		}
-		all = append(all, tool)
-		about := strings.ToLower(tool.Name + " " + tool.Description)
-		matches := func(word string) bool {
-			return strings.Contains(about, word) && (connected == nil || len(index.Terms(word)) > 0)
-		}
-		if slices.ContainsFunc(words, matches) {
+		if all = append(all, tool); mentions(tool.Name+" "+tool.Description, args.Query, connected != nil) {
 			matching = append(matching, tool)
 		}
 	}
@@ -201,6 +195,15 @@ func (s *Set) findTools(ctx context.Context, env Env, args findArgs) (Result, er
 	}
 	text, err := json.Marshal(matching)
 	return Result{Text: string(text) + notes}, err
+}
+
+// mentions reports whether a text has any word of a query. Unless strict, a part of a word will do.
+func mentions(text, query string, strict bool) bool {
+	if strict {
+		terms := index.Terms(text)
+		return slices.ContainsFunc(index.Terms(query), func(term string) bool { return slices.Contains(terms, term) })
+	}
+	return slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return strings.Contains(strings.ToLower(text), word) })
 }
 
 type callArgs struct {

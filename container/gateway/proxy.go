@@ -56,7 +56,8 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	} else if p.pace.Wait(r.Context()) != nil {
 		return
-	} else if h.Name == toolsHost {
+	}
+	if h.Name == toolsHost {
 		p.serveOffered(w, r)
 		return
 	}

@@ -68,6 +68,7 @@ type client struct {
 	// The rest belongs to whoever has the turn.
 	pulls     bool // diagnostics are asked for, not published
 	versioned bool // published ones name the text that they are for
+	clean     bool // the open file had none
 	open      string
 	version   int
 	stamps    map[string]time.Time

@@ -1,6 +1,7 @@
 package lsp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,8 @@ const (
 	maxScanned   = 20_000
 	// A server that does not say which text its diagnostics are for may send them in parts.
 	settleFor = 500 * time.Millisecond
+	// It may also send nothing while a file stays clean.
+	silentFor = 2 * time.Second
 )
 
 // The kinds of change to a watched file.
@@ -46,7 +49,7 @@ func (c *client) show(path, text string) {
 	if c.notify("textDocument/didOpen", object{"textDocument": document}); c.open != "" {
 		c.notify("textDocument/didClose", object{"textDocument": object{"uri": uriOf(c.open)}})
 	}
-	c.open = path
+	c.open, c.clean = path, false
 }
 
 // catchUp tells the server what commands have changed in its project, since most do not look.
@@ -124,12 +127,18 @@ func (c *client) diagnose(ctx context.Context, path, text string) ([]diagnostic,
 	if c.pulls && c.call(ctx, "textDocument/diagnostic", object{"textDocument": object{"uri": uriOf(path)}}, &report) == nil {
 		return report.Items, nil
 	}
-	for settled := (<-chan time.Time)(nil); ; {
+	var settled <-chan time.Time
+	if c.clean && !c.versioned {
+		settled = time.After(silentFor)
+	}
+	for {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-settled:
-			return w.latest.Load().Diagnostics, nil
+			found := cmp.Or(w.latest.Load(), &publication{}).Diagnostics
+			c.clean = len(found) == 0
+			return found, nil
 		case <-w.news:
 			p := w.latest.Load()
 			if c.versioned = c.versioned || p.Version != 0; p.Version == c.version {

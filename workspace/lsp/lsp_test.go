@@ -19,8 +19,8 @@ func TestTheConfigReplacesAUsualServer(t *testing.T) {
 }
 
 func TestANameIsFoundAsAWholeWord(t *testing.T) {
-	for symbol, want := range map[string]position{"id": {1, 3}, "os.Open": {1, 11}, "Open": {1, 11}, "grid": {0, 0}} {
-		if got, err := locate("grid\r\n🦀 id = os.Open()", 0, symbol); got != want || err != nil {
+	for symbol, want := range map[string]position{"id": {1, 3}, "os.Open": {1, 11}, "Open": {1, 11}, "grid": {0, 0}, "late": {3, 0}} {
+		if got, err := locate("grid\r\n🦀 id = os.Open()\n// late\nlate", 0, symbol); got != want || err != nil {
 			t.Errorf("%s is at %v (%v)", symbol, got, err)
 		}
 	}

@@ -130,13 +130,17 @@ func locate(text string, line int, symbol string) (position, error) {
 		return position{}, errors.New(`field "symbol" must be a name in the file`)
 	}
 	for i, content := range strings.Split(text, "\n") {
-		if line != 0 && line != i+1 {
+		if line != i+1 && (line != 0 || isComment(content)) {
 			continue
 		} else if at := word.FindStringSubmatchIndex(content); at != nil {
 			return position{i, len(utf16.Encode([]rune(content[:max(at[3]-len(last), 0)])))}, nil
 		}
 	}
 	return position{}, fmt.Errorf("%.80q does not stand there: find its line with grep", symbol)
+}
+
+func isComment(line string) bool {
+	return slices.ContainsFunc([]string{"//", "/*", "* ", "# "}, func(mark string) bool { return strings.HasPrefix(strings.TrimSpace(line), mark) })
 }
 
 func describePlaces(asked string, result json.RawMessage) (lines []string) {
