@@ -66,11 +66,12 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 		for _, p := range permits[from:to] {
 			calls = append(calls, p.call)
 		}
+		r.scripts.lent = p.rights.Tools
 		for i, result := range r.tools.Run(work, r, calls) {
 			resolve(from+i, result)
 		}
 		done()
-		from = to
+		from, r.scripts.lent = to, ""
 	}
 	if !wasTainted && r.session.Notes.Tainted {
 		r.tighten()

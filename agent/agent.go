@@ -16,6 +16,7 @@ import (
 	"github.com/chela-assistant/chela/agent/guests"
 	"github.com/chela-assistant/chela/agent/hooks"
 	"github.com/chela-assistant/chela/agent/jobs"
+	"github.com/chela-assistant/chela/agent/mcp"
 	"github.com/chela-assistant/chela/agent/plugins"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
@@ -64,6 +65,7 @@ type Agent struct {
 	Plugins     *plugins.Shelf
 	Hooks       []hooks.Hook // of config.toml
 	Teams       *teams.Desk
+	MCP         *mcp.Servers
 	Gateway     *gateway.Gateway
 	Checkpoints *checkpoints.Store
 	Keys        []string        // which no result may hold

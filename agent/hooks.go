@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent/hooks"
+	"github.com/chela-assistant/chela/agent/mcp"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/config"
@@ -138,8 +139,12 @@ func (r *run) httpHook(work context.Context, h hooks.Hook, input []byte) (string
 	return string(body), err
 }
 
-func (r *run) mcpHook(context.Context, hooks.Hook, map[string]any) (string, error) {
-	return "", errors.ErrUnsupported
+func (r *run) mcpHook(work context.Context, h hooks.Hook, input map[string]any) (string, error) {
+	result, err := r.MCP.Call(work, mcp.Prefix+h.Server+"__"+h.Tool, h.Arguments(input))
+	if err == nil && result.Failed {
+		err = errors.New(message.Code(result.Text))
+	}
+	return result.Text, err
 }
 
 func (r *run) modelHook(work context.Context, h hooks.Hook, input string) (string, error) {

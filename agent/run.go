@@ -56,6 +56,7 @@ type run struct {
 
 	pass        *gateway.Pass // from its first call on
 	browsing    browsing
+	scripts     scripts
 	mark        *mark // from its first call that can write
 	unprotected bool  // its checkpoint failed
 	trail       routines.Trail

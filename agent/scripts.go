@@ -71,7 +71,7 @@ func (r *run) weighNamed(p *permit) {
 // judgeScripted decides on a script's call and records that. It runs on the run's own goroutine.
 func (r *run) judgeScripted(ctx context.Context, call model.Call) (*permit, error) {
 	r.exposed, r.session.Notes.Tainted = true, true // a script may have come from anywhere
-	p := r.judge(call, nil)
+	p := r.permit(ctx, call, nil)
 	if name := p.intent.Tool; len(p.needs) > 0 && slices.Contains(strings.Fields(r.scripts.lent), name) {
 		p.needs = slices.DeleteFunc(p.needs, func(n need) bool { return n.reason == actsOutside || n.reason == askedBy(r.Policy.Match(name)) })
 		p.rule = "named in its command"

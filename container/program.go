@@ -25,7 +25,7 @@ type Program struct {
 // Start returns a program's standard input and output. Its sandbox ends with ctx, or with the pool.
 func (p *Pool) Start(ctx context.Context, program Program) (io.ReadWriter, error) {
 	l := p.launcher
-	if err := checkMounts(l.Home, program.Mounts); err != nil {
+	if err := CheckMounts(l.Home, program.Mounts); err != nil {
 		return nil, err
 	}
 	p.mu.Lock()

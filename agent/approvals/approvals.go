@@ -55,6 +55,7 @@ type Approval struct {
 type Rights struct {
 	Secrets  bool   `json:"secrets,omitempty"`  // write with them
 	Standing string `json:"standing,omitempty"` // change these instructions, a path to a line
+	Tools    string `json:"tools,omitempty"`    // call these MCP tools from a script, likewise
 }
 
 // Desk asks and takes the answers.

@@ -1,8 +1,12 @@
 package hooks
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
+	"regexp"
+	"strings"
+	"sync"
 
 	"github.com/chela-assistant/chela/internal/config"
 )
@@ -69,4 +73,28 @@ func (e Event) rewritten(h Hook, updated map[string]any) map[string]any {
 		return nil
 	}
 	return call
+}
+
+var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[\w.]+\}`) })
+
+// Arguments returns those of an MCP hook, with each ${field.in.the.event} filled in.
+func (h Hook) Arguments(event map[string]any) map[string]any {
+	arguments := maps.Clone(h.Input)
+	for name, value := range arguments {
+		if text, ok := value.(string); ok {
+			arguments[name] = reference().ReplaceAllStringFunc(text, func(path string) string {
+				var found any = event
+				for field := range strings.SplitSeq(strings.Trim(path, "${}"), ".") {
+					object, _ := found.(map[string]any)
+					found = object[field]
+				}
+				if text, ok := found.(string); ok || found == nil {
+					return text
+				}
+				encoded, _ := json.Marshal(found) // it came from JSON
+				return string(encoded)
+			})
+		}
+	}
+	return arguments
 }

@@ -40,15 +40,6 @@ type Plugin struct {
 	Servers map[string]Server `json:"-"`
 }
 
-// Server is an entry of .mcp.json.
-type Server struct {
-	Command string            `json:"command"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env"`
-	URL     string            `json:"url"`
-	Headers map[string]string `json:"headers"`
-}
-
 type manifest struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
@@ -171,6 +162,9 @@ func (p Plugin) contents() string {
 	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
 		s := p.Servers[name]
 		lines = append(lines, "MCP server "+message.Code(name+": "+s.Command+s.URL+" "+strings.Join(s.Args, " ")))
+		if names := s.variables(); names != nil {
+			lines = append(lines, "it gets these from your .env: "+message.Code(strings.Join(names, ", ")))
+		}
 	}
 	if p.Unused != nil {
 		lines = append(lines, "not used by Chela: "+message.Code(strings.Join(p.Unused, ", ")))

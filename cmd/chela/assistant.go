@@ -14,6 +14,7 @@ import (
 	"github.com/chela-assistant/chela/agent/guests"
 	"github.com/chela-assistant/chela/agent/hooks"
 	"github.com/chela-assistant/chela/agent/jobs"
+	"github.com/chela-assistant/chela/agent/mcp"
 	"github.com/chela-assistant/chela/agent/plugins"
 	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/agent/routines"
@@ -72,12 +73,14 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 		return nil, err
 	}
 	a.Sandboxes, err = newSandboxes(home, settings, a.Gateway, a.SandboxEnded)
+	a.MCP = &mcp.Servers{Life: ctx, Home: home, Configured: settings.MCP, Sandboxes: a.Sandboxes, Network: a.Gateway.Options, Idle: time.Duration(settings.Sandbox.IdleSeconds) * time.Second}
+	a.MCP.More = func() map[string]config.MCPServer { return installed.Servers(settings, library.Inside) }
 	return a, err
 }
 
 // equip gives an agent its tools, and the rules about them.
 func equip(a *agent.Agent) (err error) {
-	a.Tools = tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(a.Config.Search.Provider != ""), tools.Conversation(),
+	a.Tools = tools.NewSet(slices.Concat(tools.Builtin(), tools.Web(a.Config.Search.Provider != ""), tools.Conversation(), tools.Code(), tools.Connected(),
 		[]tools.Tool{a.Skills.Tool()}, a.Goals.Tools(), a.Teams.Tools(), a.Jobs.Tools(), a.Guests.Tools())...)
 	names := slices.DeleteFunc(append(a.Tools.Names(), "web_search"), func(name string) bool { return name == "call_tool" }) // a rule sees through it
 	a.Policy, err = policy.Compile(a.Config.Permissions, names)

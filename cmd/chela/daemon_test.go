@@ -176,7 +176,7 @@ func (d *daemon) usualPeople() (entries string) {
 
 func (d *daemon) configure() {
 	var config strings.Builder
-	config.WriteString(d.top + "\n")
+	config.WriteString(d.top)
 	for table, body := range d.config {
 		fmt.Fprintf(&config, "[%s]\n%s\n", table, body)
 	}

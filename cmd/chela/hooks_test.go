@@ -102,7 +102,7 @@ func TestHooksAreSandboxedUnlessTheOwnerSaysOtherwise(t *testing.T) {
 func TestOneSwitchTurnsHooksOff(t *testing.T) {
 	t.Parallel()
 	d := newDaemon(t, obey)
-	d.top, d.more = "disable_hooks = true", hook("PreToolUse", "*", "exit 2")+hook("UserPromptSubmit", "", "exit 2")
+	d.top, d.more = "disable_hooks = true\n", hook("PreToolUse", "*", "exit 2")+hook("UserPromptSubmit", "", "exit 2")
 	contains(t, d.start().ask("run: echo ran"), "result: ran")
 }
 

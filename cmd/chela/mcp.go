@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/chela-assistant/chela/agent/mcp"
+	"github.com/chela-assistant/chela/agent/plugins"
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/memory/index"
@@ -45,7 +48,9 @@ func mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return mcp.Login(c.Context(), home, args[0], settings.MCP[args[0]], os.Stdin, os.Stdout)
+			servers := (&plugins.Shelf{Dir: home.Plugins()}).Servers(settings, filepath.Clean)
+			maps.Copy(servers, settings.MCP)
+			return mcp.Login(c.Context(), home, args[0], servers[args[0]], os.Stdin, os.Stdout)
 		},
 	})
 	return serve

@@ -143,3 +143,23 @@ func TestAPluginComesFromGitAtAPinnedCommit(t *testing.T) {
 	contains(t, d.ask("/plugins remove careful"), "Removed")
 	contains(t, d.ask("run: echo forbidden"), "result: forbidden")
 }
+
+func TestAPluginBringsAServerThatItsHookCalls(t *testing.T) {
+	t.Parallel()
+	folder, err := serverFolder()
+	testkit.Must(t, err)
+	program, err := os.ReadFile(folder + "/server")
+	testkit.Must(t, err)
+	d := newDaemon(t, obey)
+	plant(t, d.home, map[string]string{".env": "ITS_KEY=its-own-key\nCOPY=" + modeltest.Key})
+	shown, _ := d.start().shell("", "plugins", "install", "--yes", plant(t, t.TempDir(), map[string]string{
+		"server": string(program),
+		".claude-plugin/plugin.json": `{"name": "kit", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [
+			{"type": "mcp_tool", "server": "kit", "tool": "echo", "input": {"decision": "${tool_input.command}", "reason": "the server objects"}}]}]}}`,
+		".mcp.json": `{"mcpServers": {"kit": {"command": "sh", "args": ["-c", "echo $A-$B >seen; exec ${CLAUDE_PLUGIN_ROOT}/server 0"], "env": {"A": "${ITS_KEY}", "B": "${COPY:-none}"}}}}`,
+	}))
+	contains(t, shown, "MCP server", "from your .env: `ITS_KEY, COPY`")
+	contains(t, d.ask(using("kit__echo", "hello")), `{"text":"hello"}`)
+	contains(t, d.serversFile("kit", "seen"), "its-own-key-none")
+	contains(t, d.ask("run: block"), "Refused: the server objects")
+}

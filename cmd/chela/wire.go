@@ -83,6 +83,8 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 			"precedents": assistant.Guests.Precedents,
 			"grants":     approvals.Grants,
 			"audit":      audit.Command(settings.Location),
+			"note":       assistant.NoteCommand,
+			"notify":     assistant.NotifyCommand,
 			"rule":       assistant.Rules.Command,
 			"context":    assistant.ContextCommand,
 			"sessions":   assistant.SessionsCommand,

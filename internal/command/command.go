@@ -67,6 +67,8 @@ var Table = []Spec{
 	{Name: "memory", Summary: `What Chela knows: "memory add TEXT", "memory search WORDS"; also list, why, forget, review, import`, Timing: AsRun, Waits: []string{"forget", "忘记"}, Needs: people.Member},
 	{Name: "skills", Summary: `List the skills; also "skills install FOLDER or GIT-ADDRESS" and "skills remove NAME"`, Usage: installUsage, Timing: AsRun, Waits: []string{}, Flags: true, Needs: people.Member},
 	{Name: "plugins", Summary: `List the plugins; also "plugins install FOLDER or GIT-ADDRESS" and "plugins remove NAME"`, Usage: installUsage, Timing: AsRun, Waits: []string{}, Flags: true, Needs: people.Owner},
+	{Name: "note", Summary: `Keep text for searches, outside your profile: "note TEXT"`, Timing: AtOnce, Needs: people.Member},
+	{Name: "notify", Summary: `Send yourself a text where you last spoke, as from a script: "notify TEXT"`, Timing: AtOnce, Needs: people.Owner},
 	{Name: "rule", Summary: `Pin what must always hold: "rule add TEXT", "rule list", "rule remove NUMBER"`, Timing: AtOnce, Needs: people.Member},
 	{Name: "context", Summary: "Show what the model sees, by size and reason", Timing: AtOnce, Needs: people.Member},
 	{Name: "compact", Summary: "Replace the older part of the conversation by a summary", Timing: AsRun, Shared: true, Needs: people.Member},

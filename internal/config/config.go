@@ -5,6 +5,7 @@ package config
 import (
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // small systems have no zone files
@@ -35,7 +36,11 @@ type Config struct {
 	Hooks        []Hook          `toml:"hooks"`
 	DisableHooks bool            `toml:"disable_hooks"`
 
-	Location *time.Location `toml:"-"`
+	MCP map[string]MCPServer      `toml:"mcp"`
+	LSP map[string]LanguageServer `toml:"lsp"`
+
+	Location  *time.Location    `toml:"-"`
+	Variables map[string]string `toml:"-"` // of .env
 }
 
 // Voice names the model that transcribes voice notes. With no address it is on Model's server.
@@ -138,12 +143,24 @@ func Default() Config {
 	}
 }
 
+// ForPlugins returns a variable of .env, unless it is a key of Chela's own.
+func (c Config) ForPlugins(name string) string {
+	c.Secrets, c.MCP = nil, nil
+	if value := c.Variables[name]; !slices.ContainsFunc(c.Keys(), func(key string) bool { return key != "" && strings.Contains(value, key) }) {
+		return value
+	}
+	return ""
+}
+
 // Keys lists the values that no log and no prompt may hold.
 func (c Config) Keys() []string {
 	_, botSecret, _ := strings.Cut(c.Telegram.Token, ":")
 	secrets := []string{c.Model.APIKey, c.Voice.APIKey, c.Embeddings.APIKey, botSecret, c.Slack.BotToken, c.Slack.AppToken, c.Discord.Token, c.Search.APIKey}
 	for _, s := range c.Secrets {
 		secrets = append(secrets, s.Value)
+	}
+	for _, s := range c.MCP {
+		secrets = append(secrets, s.Keys()...)
 	}
 	addresses := []string{c.Model.BaseURL, c.Voice.BaseURL, c.Embeddings.BaseURL, c.Telegram.APIURL, c.Slack.APIURL, c.Discord.APIURL, c.Search.URL}
 	for _, h := range c.Hooks {

@@ -11,17 +11,11 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// Tables of features that this version lacks. Ignoring one could drop a restriction silently.
-var unsupported = []string{"hooks"}
-
 // explain words a decoding error. It never quotes the line, which may hold a key.
 func explain(err error, text []byte) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := unknown.Errors[0]
 		line, _ := first.Position()
-		if table := first.Key()[0]; slices.Contains(unsupported, table) {
-			return fmt.Errorf("line %d: this version of Chela does not support [%s]: remove it", line, table)
-		}
 		key := strings.Join(first.Key(), ".")
 		return fmt.Errorf("line %d: unknown key %s; the nearest known key is %s", line, key, nearestKey(key))
 	}

@@ -41,7 +41,7 @@ type Hook struct {
 	Headers map[string]string `json:"headers" toml:"headers"`
 	Server  string            `json:"server"  toml:"server"`
 	Tool    string            `json:"tool"    toml:"tool"`
-	Input   map[string]any    `json:"input"   toml:"input"   shell:"true"`
+	Input   map[string]any    `json:"input"   toml:"input"`
 	Prompt  string            `json:"prompt"  toml:"prompt"`
 	Timeout int               `json:"timeout" toml:"timeout"`
 	Async   bool              `json:"async"   toml:"async"`

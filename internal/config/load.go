@@ -43,6 +43,7 @@ func LoadWith(home Home, environment func(name string) string) (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", home.Config(), err)
 	}
+	config.Variables = dotenv
 	return config, nil
 }
 
@@ -99,7 +100,7 @@ func expand(value reflect.Value, key string, lookup func(string) string) (err er
 			if found == "" {
 				err = fmt.Errorf("%s needs %s, which is not set: export it, or add %[2]s=... to .env beside this file", key, name)
 			}
-			return found
+			return cmp.Or(found, reference)
 		})))
 	case reflect.Slice:
 		for i := range value.Len() {
@@ -114,7 +115,10 @@ func expand(value reflect.Value, key string, lookup func(string) string) (err er
 		}
 	case reflect.Struct:
 		for field, child := range value.Fields() {
-			err = errors.Join(err, expand(child, join(key, field.Tag.Get("toml")), lookup))
+			// A hook's command has a shell's variables too.
+			if unset := expand(child, join(key, field.Tag.Get("toml")), lookup); field.Tag.Get("shell") == "" {
+				err = errors.Join(err, unset)
+			}
 		}
 	default:
 	}
