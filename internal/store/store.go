@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,8 +32,9 @@ var (
 
 // DB is the open database.
 type DB struct {
-	bolt    *bbolt.DB
-	leader  chan struct{} // held by the writer that commits for everyone
+	path    string
+	bolt    atomic.Pointer[bbolt.DB] // Compact replaces it, as the leader
+	leader  chan struct{}            // held by the writer that commits for everyone
 	broken  chan struct{}
 	refusal atomic.Pointer[error]
 
@@ -49,25 +51,41 @@ type write struct {
 func Open(path string) (*DB, error) { return open(path, migrations) }
 
 func open(path string, steps []migration) (*DB, error) {
+	bolt, err := openBolt(path)
+	if err != nil {
+		return nil, err
+	} else if err := migrate(bolt, steps); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), bolt.Close())
+	}
+	db := &DB{path: path, leader: make(chan struct{}, 1), broken: make(chan struct{})}
+	db.bolt.Store(bolt)
+	return db, nil
+}
+
+func openBolt(path string) (*bbolt.DB, error) {
+	var file *os.File
 	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout:         time.Second, // long enough for a killed daemon to let go
 		InitialMmapSize: 1 << 30,     // remapping would stall every reader
 		FreelistType:    bbolt.FreelistMapType,
-		NoStatistics:    true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
 	})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrLocked
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("open %s: %w", path, err)
+	case replaced(file):
+		return nil, errors.Join(ErrLocked, bolt.Close())
 	}
-	if err := migrate(bolt, steps); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), bolt.Close())
-	}
-	return &DB{bolt: bolt, leader: make(chan struct{}, 1), broken: make(chan struct{})}, nil
+	return bolt, nil
 }
 
 // Close waits for open transactions and releases the file.
-func (db *DB) Close() error { return db.bolt.Close() }
+func (db *DB) Close() error { return db.bolt.Load().Close() }
 
 // Broken is closed when a sync failed in a way that leaves memory and disk in doubt.
 // Nothing more is written; the process should exit and recover as after a crash.
@@ -75,10 +93,14 @@ func (db *DB) Broken() <-chan struct{} { return db.broken }
 
 // Read returns what read finds in one consistent view.
 func Read[T any](db *DB, read func(*Tx) (T, error)) (found T, err error) {
-	err = db.bolt.View(func(tx *Tx) error {
+	bolt := db.bolt.Load()
+	err = bolt.View(func(tx *Tx) error {
 		found, err = read(tx)
 		return err
 	})
+	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) && bolt != db.bolt.Load() {
+		return Read(db, read)
+	}
 	return found, err
 }
 
@@ -140,12 +162,10 @@ func (db *DB) commit(batch []*write) {
 
 // try commits the batch. If one change is to blame for an error, culprit is its index, else -1.
 func (db *DB) try(batch []*write) (culprit int, err error) {
-	select {
-	case <-db.broken:
+	if db.isBroken() {
 		return -1, ErrDisk
-	default:
 	}
-	tx, err := db.bolt.Begin(true)
+	tx, err := db.bolt.Load().Begin(true)
 	if err != nil {
 		return -1, err
 	}
@@ -157,10 +177,24 @@ func (db *DB) try(batch []*write) (culprit int, err error) {
 	id := tx.ID()
 	if err := tx.Commit(); err != nil {
 		// A commit that failed yet shows to readers broke in its last sync; a retry would apply it twice.
-		if visible, _ := Read(db, func(tx *Tx) (int, error) { return tx.ID(), nil }); visible >= id {
+		if db.lastCommit() >= id {
 			close(db.broken)
 		}
 		return -1, fmt.Errorf("%w (%w)", ErrDisk, err)
 	}
 	return -1, nil
+}
+
+func (db *DB) lastCommit() int {
+	id, _ := Read(db, func(tx *Tx) (int, error) { return tx.ID(), nil })
+	return id
+}
+
+func (db *DB) isBroken() bool {
+	select {
+	case <-db.broken:
+		return true
+	default:
+		return false
+	}
 }
