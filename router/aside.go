@@ -1,6 +1,7 @@
 package router
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,14 +13,18 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 )
 
-const asidePage = 10
+const (
+	asidePage    = 10
+	asideKeptFor = 365 * 24 * time.Hour
+)
 
 // AsideMessage is the What of a message, as opposed to a reply.
 const AsideMessage = "message"
 
 var asides = store.Table[Aside]("aside")
 
-// Aside is a message or reply that was given up on. It is kept whole until its person clears it.
+// Aside is a message or reply that was given up on, or that a restore holds back. It is kept whole
+// until its person clears it, or for a year.
 type Aside struct {
 	ID      uint64     `json:"id"`
 	Time    time.Time  `json:"time"`
@@ -28,6 +33,7 @@ type Aside struct {
 	What    string     `json:"what"`
 	Reason  string     `json:"reason"`
 	Text    string     `json:"text"`
+	Held    *held      `json:"held,omitempty"`
 }
 
 // SetAside keeps something where /status counts it and /aside shows it.
@@ -36,7 +42,9 @@ func SetAside(tx *store.Tx, a Aside) (err error) {
 		return err
 	}
 	a.Time = time.Now()
-	tx.OnCommit(func() { slog.Error("set aside", "what", a.What, "person", a.Person, "reason", a.Reason) })
+	if a.Held == nil {
+		tx.OnCommit(func() { slog.Error("set aside", "what", a.What, "person", a.Person, "reason", a.Reason) })
+	}
 	return asides.Put(tx, store.Key(a.Person, a.ID), a)
 }
 
@@ -56,29 +64,54 @@ func CountAside(tx *store.Tx, person string) (theirs, all int) {
 	return asides.Count(tx, store.Key(person)), asides.Count(tx, nil)
 }
 
+// ExpireAside drops what nobody has cleared or released in a year.
+func (r *Router) ExpireAside(ctx context.Context) error {
+	return asides.Expire(ctx, r.db, nil, func(tx *store.Tx, _ []byte, a Aside) (bool, error) {
+		old := time.Since(a.Time) > asideKeptFor
+		if old && tx.Writable() {
+			r.discard(tx, a)
+		}
+		return old, nil
+	})
+}
+
 // AsideCommand is /aside. It shows, or clears, the oldest page of the sender's own.
-func AsideCommand(tx *store.Tx, call command.Call) (message.Answer, error) {
+// A message that it releases goes to enqueue.
+func (r *Router) AsideCommand(enqueue func(*store.Tx, message.Message) error) command.Handler {
+	return func(tx *store.Tx, call command.Call) (message.Answer, error) {
+		if verb, which := command.Cut(call.Args); verb == "release" {
+			return r.release(tx, call.Person, which, enqueue)
+		}
+		return r.showAside(tx, call)
+	}
+}
+
+func (r *Router) showAside(tx *store.Tx, call command.Call) (message.Answer, error) {
 	all, err := asides.List(tx, store.Key(call.Person.Name))
 	if err != nil {
 		return message.Answer{}, err
 	}
-	page := all[:min(len(all), asidePage)]
+	page, clearing := all[:min(len(all), asidePage)], strings.EqualFold(call.Args, "clear")
+	var text strings.Builder
+	for i, a := range page {
+		if a.Held != nil {
+			a.Reason += fmt.Sprintf("; /aside release %d lets it go", a.ID)
+		}
+		fmt.Fprintf(&text, "A %s, %s (%s):\n\n%s\n\n", a.What, a.Time.Format("2 Jan 15:04 MST"), a.Reason, a.Text)
+		if page[i].Held = nil; clearing { // it may hold what is no longer shared
+			r.discard(tx, a)
+			err = errors.Join(err, asides.Delete(tx, store.Key(a.Person, a.ID)))
+		}
+	}
 	switch {
+	case err != nil:
+		return message.Answer{}, err
 	case len(page) == 0:
 		return command.Answer("Nothing of yours is set aside.", page)
-	case strings.EqualFold(call.Args, "clear"):
-		for _, a := range page {
-			if err := asides.Delete(tx, store.Key(a.Person, a.ID)); err != nil {
-				return message.Answer{}, err
-			}
-		}
+	case clearing:
 		return command.Answer(fmt.Sprintf("Cleared %d; %d left.", len(page), len(all)-len(page)), page)
 	case call.Args != "":
-		return message.Failure("Use /aside to read what is set aside, or /aside clear to forget it."), nil
-	}
-	var text strings.Builder
-	for _, a := range page {
-		fmt.Fprintf(&text, "A %s, %s (%s):\n\n%s\n\n", a.What, a.Time.Format("2 Jan 15:04 MST"), a.Reason, a.Text)
+		return message.Failure("Use /aside to read what is set aside, /aside clear to forget it, or /aside release for what a restore holds."), nil
 	}
 	fmt.Fprintf(&text, "That is %d of %d. /aside clear forgets the ones shown.", len(page), len(all))
 	return command.Answer(text.String(), page)

@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 const (
 	kept           = 1_000_000
+	keptFor        = 365 * 24 * time.Hour
 	maxDetailBytes = 1000 // the journal has a call whole
 	shownByDefault = 30
 	perRead        = 1000
@@ -55,6 +57,16 @@ func Add(tx *store.Tx, e Entry) error {
 	}
 	e.At, e.What, e.Detail = time.Now(), message.Clip(e.What, 300), message.Clip(e.Detail, maxDetailBytes)
 	return errors.Join(err, entries.Put(tx, store.Key("", number), e))
+}
+
+// Expire drops the entries of over a year ago.
+func Expire(ctx context.Context, db *store.DB) error {
+	return entries.Expire(ctx, db, nil, func(_ *store.Tx, _ []byte, e Entry) (bool, error) {
+		if time.Since(e.At) <= keptFor {
+			return false, store.ErrKeepRest
+		}
+		return true, nil
+	})
 }
 
 // Command is /audit [COUNT], for the owner. It leaves out the words of another person's private work.

@@ -1,5 +1,5 @@
 // Package journal keeps each lane's conversations. Entries are added and, unless a
-// person has them forgotten, never changed; a session that is opened always has a result for every tool call, whatever a crash interrupted.
+// person has them forgotten, never changed. Only an errand's expire. A session that is opened always has a result for every tool call, whatever a crash interrupted.
 package journal
 
 import (
