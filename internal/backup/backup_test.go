@@ -54,7 +54,7 @@ func describe(t *testing.T, dir string) map[string]string {
 			if info.Mode().IsRegular() {
 				content, err = os.ReadFile(path)
 			}
-			all[path[len(dir):]] = fmt.Sprint(info.Mode(), info.ModTime(), content)
+			all[path[len(dir):]] = fmt.Sprint(info.Mode(), info.ModTime(), string(content))
 		}
 		return err
 	}))
