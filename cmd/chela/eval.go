@@ -74,7 +74,7 @@ func evaluate(ctx context.Context, args []string, asJSON bool) error {
 	owner := people.NewDirectory(s.People).Owner()
 	s.Memory.RestSeconds, s.Embeddings.Name = 0, ""
 	s.Telegram.Token, s.Slack.BotToken, s.Discord.Token, s.Mounts, s.Secrets, s.People = "", "", "", nil, nil, []people.Person{owner}
-	s.MCP, s.Metrics, s.Variables = nil, config.Metrics{}, nil
+	s.MCP, s.Metrics, s.Variables, s.Backup.Keep = nil, config.Metrics{}, nil, 0
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()

@@ -71,7 +71,7 @@ func commandLine() *cobra.Command {
 	}, &cobra.Command{
 		Use: "chat", Short: "Talk line by line; Ctrl-C stops the work, Ctrl-D leaves", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return chat(c.Context()) },
-	}, importCommand(), exportCommand(), mcpCommand(), serviceCommand())
+	}, importCommand(), exportCommand(), mcpCommand(), backupCommand(), restoreCommand(), serviceCommand())
 
 	for _, spec := range command.Table {
 		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, Long: strings.TrimSpace(spec.Summary + "\n\n" + spec.Usage), DisableFlagParsing: true} // other flags are the command's, as in chat

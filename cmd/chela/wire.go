@@ -60,7 +60,7 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	defer assistant.Checkpoints.Close()
 	defer sandboxes.Close()
 	status := &status{process: p, assistant: assistant, gateways: gateways}
-	shell.Export = status.stream(exporter(db, directory.Owner()))
+	shell.Export = status.stream(withSnapshots(home, db, exporter(db, directory.Owner())))
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
 		sandboxes.StopAll(name)
@@ -92,7 +92,7 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 			"model":      assistant.ModelCommand,
 			"usage":      assistant.Books.Command,
 			"trace":      tracer{in, outbox, settings.Location}.command,
-			"aside":      router.AsideCommand,
+			"aside":      outbox.AsideCommand(in.Enqueue),
 			"whoami":     persons.WhoAmI,
 			"link":       persons.Link,
 			"pair":       persons.Link,
@@ -120,6 +120,7 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 		defer port.Close()
 		parts = append(parts, func() { status.serveMetrics(ctx, port) })
 	}
+	parts = append(parts, func() { upkeep(home, settings.Backup, db, outbox, directory.Owner().Name).Keep(ctx) })
 	for name, gateway := range gateways {
 		outbox.Add(name, gateway)
 		assistant.Downloaders[name] = gateway

@@ -33,6 +33,7 @@ type Config struct {
 	Search       Search          `toml:"search"`
 	Limits       Limits          `toml:"limits"`
 	Metrics      Metrics         `toml:"metrics"`
+	Backup       Backup          `toml:"backup"`
 	Hooks        []Hook          `toml:"hooks"`
 	DisableHooks bool            `toml:"disable_hooks"`
 
@@ -138,6 +139,7 @@ func Default() Config {
 		Discord:     Discord{APIURL: "https://discord.com"},
 		Permissions: Permissions{Mode: WorkspaceWrite, ApprovalSeconds: 24 * 60 * 60},
 		Sandbox:     sandbox,
+		Backup:      Backup{Keep: 7, MaxMB: 4096, Workspaces: true},
 		Limits:      Limits{Runs: 32, Steps: 100, Minutes: 60, RunDollars: 5, DayDollars: 25, RunTokens: 5_000_000, DayTokens: 50_000_000, GuestMessages: 60, GuestDollars: 1, GuestTokens: 500_000},
 		Location:    time.Local,
 	}

@@ -27,6 +27,7 @@ func (c *Config) validate() error {
 	problems := []error{
 		c.checkModels(),
 		c.checkMounts(),
+		c.checkBackup(),
 		c.checkAccess(),
 		c.checkHooks(),
 		checkURL("telegram.api_url", &c.Telegram.APIURL),

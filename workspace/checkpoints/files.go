@@ -87,18 +87,11 @@ func (h *History) load(dir string, roots []Root) (err error) {
 }
 
 func (h *History) replay(records io.Reader) error {
-	var header [2]uint32
-	var b batch
-	if err := binary.Read(records, binary.BigEndian, &header); err != nil {
-		return err
-	}
-	record, err := io.ReadAll(io.LimitReader(records, int64(header[0])))
+	b, size, err := decode(records)
 	if err != nil {
 		return err
-	} else if crc32.ChecksumIEEE(record) != header[1] || gob.NewDecoder(bytes.NewReader(record)).Decode(&b) != nil {
-		return io.ErrUnexpectedEOF
 	}
-	if h.files.logSize += int64(8 + len(record)); b.Contents != "" {
+	if h.files.logSize += size; b.Contents != "" {
 		h.files.contents, err = os.OpenFile(filepath.Join(h.files.dir, b.Contents), os.O_RDWR, 0)
 	}
 	for _, c := range b.Changes {
