@@ -90,15 +90,21 @@ func (b Books) Exceeded(tx *store.Tx, run model.Usage) (sentence string, err err
 	return "", err
 }
 
+type daily struct {
+	Day string `json:"day"`
+	model.Usage
+}
+
 type report struct {
 	LastRun model.Usage `json:"last_run"`
 	Today   model.Usage `json:"today"`
 	Month   model.Usage `json:"last_30_days"`
+	Days    []daily     `json:"days"` // all 30, the oldest first
 	// Accounts cover the 30 days too. Only the owner gets them.
 	Accounts []entry `json:"accounts"`
 }
 
-// Command is /usage. The owner's totals are everyone's.
+// Command is /usage, by account, and /usage days. The owner's totals are everyone's.
 func (b Books) Command(tx *store.Tx, call command.Call) (message.Answer, error) {
 	own, whose := "person/"+call.Person.Name, "You"
 	if call.Person.Role == people.Owner {
@@ -108,19 +114,27 @@ func (b Books) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 	r, sums := report{LastRun: last.Usage, Accounts: []entry{}}, map[string]model.Usage{}
 	for ago := monthDays - 1; ago >= 0; ago-- {
 		entries, failure := ledger.List(tx, store.Key("", b.day(ago)))
-		err = errors.Join(err, failure)
+		day := daily{Day: time.Now().In(b.Location).AddDate(0, 0, -ago).Format(time.DateOnly)}
 		for _, e := range entries {
-			if sums[e.Account] = sums[e.Account].Plus(e.Usage); ago == 0 && e.Account == own {
-				r.Today = e.Usage
+			if sums[e.Account] = sums[e.Account].Plus(e.Usage); e.Account == own {
+				day.Usage = e.Usage
 			}
 		}
+		r.Days, r.Today, err = append(r.Days, day), day.Usage, errors.Join(err, failure)
 	}
 	if r.Month = sums[own]; err != nil {
 		return message.Answer{}, err
 	}
 	l := b.Limits
 	lines := []string{"Your last run: " + Words(r.LastRun), whose + ", today: " + Words(r.Today), whose + ", in 30 days: " + Words(r.Month)}
-	if delete(sums, everyone); own == everyone {
+	delete(sums, everyone)
+	if verb, _ := command.Cut(call.Args); verb == "days" {
+		for _, day := range r.Days {
+			if day.Calls > 0 {
+				lines = append(lines, "- "+day.Day+": "+Words(day.Usage))
+			}
+		}
+	} else if own == everyone {
 		for _, account := range slices.SortedFunc(maps.Keys(sums), func(a, b string) int { return int(sums[b].Tokens() - sums[a].Tokens()) }) {
 			if r.Accounts = append(r.Accounts, entry{account, sums[account]}); len(r.Accounts) <= maxListed {
 				lines = append(lines, "- "+strings.Replace(account, "/", " ", 1)+": "+Words(sums[account]))
