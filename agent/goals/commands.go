@@ -23,7 +23,7 @@ const (
 )
 
 var verbs = map[string]string{
-	"": "list", "list": "list", "列表": "list", "status": "status", "状态": "status", "follow": "follow", "关注": "follow", "unfollow": "unfollow", "pause": "pause", "暂停": "pause",
+	"": "list", "list": "list", "列表": "list", "status": "status", "状态": "status", "show": "show", "follow": "follow", "关注": "follow", "unfollow": "unfollow", "pause": "pause", "暂停": "pause",
 	"resume": "resume", "继续": "resume", "clear": "clear", "cancel": "clear", "stop": "pause", "取消": "clear", "edit": "edit", "修改": "edit",
 }
 
@@ -42,7 +42,7 @@ func (d *Desk) Command(tx *store.Tx, call command.Call) (message.Answer, error) 
 	case verb == "resume" && (asBudget || notNumber != nil && stopped.ID != 0 && stopped.State != Active && !stopped.ended()), verb == "edit" && label != "":
 		id, after = 0, rest
 	case word == "help" && rest == "", verb != "" && (number == "all" && after == "" || strings.Trim(after, "0123456789, ") == "" && after != "" && verb != "resume"):
-		return message.Failure(usage + " The others take one number: list, status, follow, unfollow, edit, pause, resume and clear."), nil
+		return message.Failure(usage + " The others take one number: list, status, show, follow, unfollow, edit, pause, resume and clear."), nil
 	case rest != "" && (notNumber != nil || after != "" && verb != "resume" && verb != "edit"), verb == "":
 		verb, after = "set", call.Args
 	}
@@ -73,6 +73,8 @@ func (d *Desk) do(tx *store.Tx, from message.Message, verb string, id uint64, te
 		return message.Answer{}, err
 	case verb == "status":
 		return command.Answer(g.status(spent), g)
+	case verb == "show":
+		return d.review(tx, g, spent)
 	case verb == "follow":
 		return d.follow(tx, g, from)
 	case g.ended():
@@ -137,7 +139,7 @@ func choose(tx *store.Tx, person string, id uint64, verb string) (Goal, error) {
 	switch {
 	case len(narrower) == 1 && verb != "clear":
 		return narrower[0], err
-	case len(candidates) > 1 && verb != "status":
+	case len(candidates) > 1 && verb != "status" && verb != "show":
 		return Goal{}, message.Unfit("you have several goals, so add the number; /goal list shows them")
 	case len(candidates) > 0:
 		return candidates[len(candidates)-1], err

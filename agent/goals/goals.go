@@ -106,6 +106,8 @@ type Desk struct {
 	Inbox  *inbox.Inbox
 	Router *router.Router
 	Life   context.Context
+	// Plan returns the start of a goal's PLAN.md.
+	Plan func(Goal) string
 
 	shown sync.Map // to end each progress message, by goal and chat
 }

@@ -42,6 +42,7 @@ type Finding struct {
 	Unjudged string // why there is no verdict, though the checks passed
 	Pending  bool   // an approval waits
 	Took     time.Duration
+	Work     Work
 }
 
 // Verdict is the judge's.
@@ -130,7 +131,10 @@ func (d *Desk) Conclude(tx *store.Tx, m message.Message, f Finding) error {
 		return err
 	}
 	if f.Of != before.Statement() {
-		f = Finding{Failure: "The person changed the terms while this turn was checked.", Took: f.Took}
+		f = Finding{Failure: "The person changed the terms while this turn was checked.", Took: f.Took, Work: f.Work}
+	}
+	if err := works.Put(tx, store.Key(before.Person, before.ID), f.Work); err != nil {
+		return err
 	}
 	g, feedback := before.After(f, spent)
 	if g.State != Active && g.Reason != needsApproval || g.Stage == WrappingUp {
