@@ -6,16 +6,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/journal"
 	"github.com/chela-assistant/chela/memory/profile"
 )
 
-const memoryUsage = "/memory takes add TEXT, search WORDS, list, why WORDS, forget WORDS, review, reflect, index or import FOLDER"
+const memoryUsage = "/memory takes add TEXT, search WORDS, list, why WORDS, edit NUMBER TEXT, forget WORDS, review, reflect, index or import FOLDER"
 
 // memoryCommand is /memory. It is a run because it reads files and asks models.
 func (r *run) memoryCommand(ctx, work context.Context) error {
@@ -36,9 +41,10 @@ func (r *run) memoryCommand(ctx, work context.Context) error {
 		answer, _ = command.Answer("Your notes and documents are indexed.", map[string]bool{"indexed": true})
 		err = r.lookForChanges(work, true)
 	default:
-		if verb == "reflect" {
+		switch verb {
+		case "reflect":
 			verb, err = "review", r.reflect(ctx, work)
-		} else if verb == "forget" { // it finds notes through the index
+		case "forget": // it finds notes through the index
 			err = r.Notes.Refresh(work, r.person.Name)
 		}
 		if r.flush(); err == nil {
@@ -104,9 +110,11 @@ func (r *run) profileCommand(tx *store.Tx, verb, text string) (message.Answer, e
 				return r.Guests.ShareNew(tx, m, flags["share"], r.scrub(text))
 			}
 		}
-		b, err := own.Remember("", r.scrub(text), 0, profile.Evidence{Message: m.ID, Quote: message.Clip(r.scrub(text), 300), Time: m.Time, Occasion: fmt.Sprint(m.ID)})
+		b, err := own.Remember("", r.scrub(text), 0, evidence(m, r.scrub(text)))
 		answer, failure := command.Answer(fmt.Sprintf("Remembered, as entry %d.", b.ID), map[string]any{"id": b.ID, "source": b.Source(), "text": b.Text})
 		return answer, errors.Join(err, failure)
+	case "edit":
+		return editEntry(own, m, r.scrub(text))
 	case "list":
 		return own.List()
 	case "why":
@@ -141,6 +149,68 @@ func (r *run) profileCommand(tx *store.Tx, verb, text string) (message.Answer, e
 		return answer, errors.Join(err, failure)
 	}
 	return message.Answer{}, message.Unfit(memoryUsage)
+}
+
+func evidence(m message.Message, text string) profile.Evidence {
+	return profile.Evidence{Message: m.ID, Quote: message.Clip(text, 300), Time: m.Time, Occasion: fmt.Sprint(m.ID)}
+}
+
+// editEntry supersedes an entry, so that its history stays and no share passes to the new words.
+func editEntry(own *profile.Own, m message.Message, args string) (message.Answer, error) {
+	number, text := command.Cut(args)
+	_, id := command.Target(number)
+	old := own.Find(id)
+	if old == nil || !old.Holds() || text == "" {
+		return message.Answer{}, message.Unfit("give a number from /memory list, and then the new text")
+	} else if old.Kind == profile.Skill {
+		return message.Answer{}, message.Unfit("that is a skill: change " + skillFile(*old) + " in the workspace")
+	}
+	b, err := own.Remember(old.Kind, text, id, evidence(m, text))
+	if err == nil && b.Replaces != id {
+		err = message.Unfit(fmt.Sprintf("entry %d says that already", b.ID))
+	}
+	answer, failure := command.Answer(fmt.Sprintf("Entry %d replaces entry %d.", b.ID, id), b)
+	return answer, errors.Join(err, failure)
+}
+
+// MemoryView is /memory list and /memory review with no run. Profiles.Refresh must come first, if tx only reads.
+func (a *Agent) MemoryView(tx *store.Tx, call command.Call) (message.Answer, error) {
+	own, err := a.Profiles.Open(tx, call.Person.Name)
+	switch {
+	case err != nil:
+		return message.Answer{}, err
+	case call.Args == "list":
+		return own.List()
+	case call.Args == "review":
+		return own.Review()
+	}
+	return message.Answer{}, message.Unfit("send that as a message")
+}
+
+// Recent tells of the last exchanges that the model still sees in a lane, and of the messages that
+// wait there, the newest first, until heard returns false.
+func (a *Agent) Recent(tx *store.Tx, lane message.Lane, heard func(text string, theirs bool, at time.Time) bool) error {
+	session, err := journal.Open(tx, lane)
+	waiting, failure := inbox.Waiting(tx, lane)
+	if err := errors.Join(err, failure); err != nil {
+		return err
+	}
+	for _, m := range slices.Backward(waiting) {
+		if m.ForModel() && m.Key != "" && !session.Heard(m.ID) && !heard(m.Text, true, m.Time) {
+			return nil
+		}
+	}
+	for _, encoded := range slices.Backward(session.Window()) {
+		m, _ := model.Decode(encoded) // the journal encoded it
+		text, stamp, said := strings.Cut(m.Content, sentMark)
+		at, _ := time.ParseInLocation("Mon 2006-01-02 15:04", fmt.Sprintf("%.20s", stamp), a.Config.Location)
+		ours := slices.ContainsFunc([]string{"[The person ", "[From the agent ", "[The report of ", "[Your work on ", "[Noted.]"}, func(start string) bool { return strings.HasPrefix(text, start) })
+		answer := m.Role == model.Assistant && len(m.Calls) == 0
+		if (answer || m.Role == model.User && said) && !ours && !heard(text, !answer, at) {
+			break
+		}
+	}
+	return nil
 }
 
 func skillFile(b profile.Belief) string { return fmt.Sprintf("skills/learned-%d/SKILL.md", b.ID) }
