@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+
+export default [js.configs.recommended, {
+  rules: {
+    "no-undef": "off", // tsc knows the browser's names
+    "eqeqeq": "error", "prefer-const": "error", "no-var": "error", "no-eval": "error", "no-new-func": "error",
+    "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML", "cookie"].map((property) => ({ property }))],
+  },
+}];
