@@ -15,6 +15,7 @@ import (
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/redact"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/workspace/checkpoints"
 )
@@ -55,6 +56,12 @@ func (r *run) pursue(ctx, work context.Context) error {
 		return err
 	}
 	r.keepFiles(g.Foreseen(finding))
+	changes := r.goalChanges(g, 0)
+	_ = r.history(first, func(h *checkpoints.History) error { // a failure is in the log already
+		finding.Work.Changed = len(changes)
+		finding.Work.Diff, _ = r.diff(h, changes, goals.DiffBytes)
+		return nil
+	})
 	return r.endTurn(ctx, func(tx *store.Tx) error { return r.Goals.Conclude(tx, first, finding) })
 }
 
@@ -127,6 +134,12 @@ func (r *run) keepFiles(g goals.Goal) {
 			slog.Warn("a goal's file was not written", "goal", g.ID, "error", err)
 		}
 	}
+}
+
+// PlanOf returns the start of a goal's PLAN.md.
+func (a *Agent) PlanOf(g goals.Goal) string {
+	_, text := a.workspaceOf(message.Message{Person: g.Person}).Excerpt(goals.PlanBytes, path.Join(g.Dir(), "PLAN.md"))
+	return redact.String(text, a.Keys...)
 }
 
 // goalChanges returns what a goal has changed outside its own folder, from some message on.

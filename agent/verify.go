@@ -38,6 +38,7 @@ func (r *run) verify(ctx context.Context, g goals.Goal) (f goals.Finding, err er
 				return f, err
 			}
 			shown := message.Verbatim("$ " + check + "\n" + message.Ends(strings.TrimSpace(result.Text), 2*checkShownBytes/max(len(g.Checks), 2)))
+			f.Work.Results = append(f.Work.Results, goals.Result{Check: check, Passed: !result.Failed, Output: message.Ends(strings.TrimSpace(result.Text), goals.OutputBytes)})
 			if evidence = append(evidence, shown); result.Failed {
 				failed = append(failed, "A check failed:\n"+shown)
 			} else {

@@ -150,6 +150,7 @@ func (r *Router) enqueue(tx *store.Tx, l letter) (err error) {
 	if l.Chat.Gateway == "" && len(l.Else) > 0 {
 		l.Chat, l.Else = l.Else[0], l.Else[1:]
 	}
+	l.Else = slices.DeleteFunc(slices.Clone(l.Else), func(chat message.Chat) bool { return chat == l.Chat })
 	if l.ID, err = outbox.NextID(tx); err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 		Skills: library, Plugins: installed, Goals: pursuits, Teams: crews, Guests: hosts, Jobs: clock, Routines: routines.Book{Shelf: shelf, Jobs: clock},
 		Approvals: desk, Gateway: newNetwork(desk.DB, settings, directory.Owner()), Checkpoints: &checkpoints.Store{Dir: home.Checkpoints()},
 	}
+	pursuits.Plan = a.PlanOf
 	clock.FolderOf, clock.HasRoutine, clock.List = a.FolderOf, a.Routines.Has, a.List
 	for _, h := range settings.Hooks {
 		a.Hooks = append(a.Hooks, hooks.New(h, ""))

@@ -85,6 +85,8 @@ func commandLine() *cobra.Command {
 			case spec.Name == "help" && !asJSON: // the shell has more commands than chat, and needs no daemon for this
 				topic, _, _ := root.Find(args)
 				return topic.Help()
+			case spec.Name == "web" && len(args) == 0 && !asJSON:
+				return openPage(c.Context())
 			case spec.Name == "eval" && runsCases(args):
 				return evaluate(c.Context(), args, asJSON)
 			}

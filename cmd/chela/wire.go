@@ -18,6 +18,7 @@ import (
 	"github.com/chela-assistant/chela/channels/slack"
 	"github.com/chela-assistant/chela/channels/telegram"
 	"github.com/chela-assistant/chela/channels/terminal"
+	"github.com/chela-assistant/chela/channels/web"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/inbox/pairing"
 	"github.com/chela-assistant/chela/internal/audit"
@@ -40,8 +41,10 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	if err := directory.Reconcile(db); err != nil {
 		return err
 	}
+	page := &web.Server{Life: ctx, DB: db, Owner: directory.Owner().Name, Settings: settings.Web}
 	in := inbox.New(db, directory, func(m message.Message) {
 		shell.Heard(m)
+		page.Heard(m)
 		lanes.Wake(m)
 	})
 	shell = terminal.NewServer(in, directory.Owner().Name)
@@ -66,7 +69,11 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 		sandboxes.StopAll(name)
 	}}
 	lanes = queue.New(ctx, queue.Options{
-		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Answered: shell.Answered, Abandoned: assistant.Goals.Abandoned,
+		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Abandoned: assistant.Goals.Abandoned,
+		Answered: func(asked []message.Message, answer message.Answer) {
+			shell.Answered(asked, answer)
+			page.Answered(asked, answer)
+		},
 		Commands: map[string]command.Handler{
 			"new":        assistant.NewCommand,
 			"stop":       assistant.StopCommand,
@@ -98,10 +105,13 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 			"pair":       persons.Link,
 			"invite":     persons.Invite,
 			"people":     persons.List,
+			"web":        page.Command,
 			"help":       command.Help,
 		},
 	})
 	status.lanes = lanes
+	page.Inbox, page.Recent, page.View = in, assistant.Recent, viewer(assistant, lanes.Commands, directory.Owner())
+	outbox.Add(web.Name, page)
 
 	listener, err := p.listener()
 	if err != nil {

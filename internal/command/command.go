@@ -64,7 +64,7 @@ var Table = []Spec{
 	{Name: "grants", Summary: `List what you have allowed always; "grants revoke NUMBER" ends one`, Timing: AtOnce, Needs: people.Member},
 	{Name: "undo", Summary: `Revert the last run's file changes; also "undo list", "undo show" and "undo NUMBER"`, Timing: AsRun, Shared: true, Needs: people.Member},
 	{Name: "audit", Summary: "Show the latest tool calls, connections, approvals and refusals", Timing: AtOnce, Needs: people.Owner},
-	{Name: "memory", Summary: `What Chela knows: "memory add TEXT", "memory search WORDS"; also list, why, forget, review, import`, Timing: AsRun, Waits: []string{"forget", "忘记"}, Needs: people.Member},
+	{Name: "memory", Summary: `What Chela knows: "memory add TEXT", "memory search WORDS"; also list, why, edit, forget, review`, Timing: AsRun, Waits: []string{"forget", "忘记"}, Needs: people.Member},
 	{Name: "skills", Summary: `List the skills; also "skills install FOLDER or GIT-ADDRESS" and "skills remove NAME"`, Usage: installUsage, Timing: AsRun, Waits: []string{}, Flags: true, Needs: people.Member},
 	{Name: "plugins", Summary: `List the plugins; also "plugins install FOLDER or GIT-ADDRESS" and "plugins remove NAME"`, Usage: installUsage, Timing: AsRun, Waits: []string{}, Flags: true, Needs: people.Owner},
 	{Name: "note", Summary: `Keep text for searches, outside your profile: "note TEXT"`, Timing: AtOnce, Needs: people.Member},
@@ -75,7 +75,7 @@ var Table = []Spec{
 	{Name: "sessions", Summary: "List the earlier conversations", Timing: AtOnce, Shared: true},
 	{Name: "resume", Summary: `Go back to an earlier conversation: "resume NUMBER"`, Timing: InOrder, Shared: true},
 	{Name: "model", Summary: `Show the model, or switch: "model NAME"`, Timing: AtOnce, Needs: people.Member},
-	{Name: "usage", Summary: "Show tokens, cost and caps", Timing: AtOnce},
+	{Name: "usage", Summary: `Show tokens, cost and caps; also "usage days"`, Timing: AtOnce},
 	{Name: "trace", Summary: `Show a message's way: "trace", "trace list", "trace NUMBER", "trace retry NUMBER"`, Timing: AtOnce},
 	{Name: "aside", Summary: `Show what could not be handled or delivered; "aside clear" forgets it, "aside release" lets go what a restore holds`, Timing: AtOnce},
 	{Name: "whoami", Summary: "Show who Chela takes you for", Timing: AtOnce},
@@ -83,6 +83,7 @@ var Table = []Spec{
 	{Name: "pair", Summary: "Make a code whose sender becomes the owner", Timing: AtOnce, Needs: people.Owner},
 	{Name: "invite", Summary: `Make a code for a new person: "invite NAME member" or "invite NAME collaborator"`, Timing: AtOnce, Needs: people.Owner},
 	{Name: "people", Summary: `List who may talk to Chela; "people remove NAME" removes a person or an id`, Timing: AtOnce, Needs: people.Owner},
+	{Name: "web", Summary: `Make a link that signs a browser in to the web page; "web off" closes the page`, Usage: webUsage, Timing: AtOnce, Needs: people.Owner},
 	{Name: "help", Summary: "List the commands", Timing: AtOnce, Shared: true},
 }
 

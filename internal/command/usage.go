@@ -2,7 +2,7 @@ package command
 
 const (
 	goalUsage = `goal TEXT, with optional lines scope:, invariants:, verify:, check:, budget: and wrapup:
-goal list | status | follow | unfollow | pause | clear [ID]
+goal list | status | show | follow | unfollow | pause | clear [ID]
 goal resume [ID] [BUDGET or ADVICE]
 goal edit [ID] LINES`
 	installUsage = `install (FOLDER | GIT-ADDRESS [--ref COMMIT, BRANCH or TAG]) [--path FOLDER-IN-IT] [--yes]
@@ -18,6 +18,9 @@ routine list | show NAME | remove NAME | accept NAME`
 	shareUsage = `share WHO (fact TEXT | decision TEXT | entry ID | project NAME | folder PATH | goal ID) [--for DURATION]
 share WHO (tool NAME | routine NAME | decide TEXT) [--for DURATION]
 share list | revoke ID | preview WHO | digest | read WHO [PAGE]`
+	webUsage = `web        prints the link and, on a desktop, opens it
+web link   only prints it
+web off    signs every browser out, and stops listening`
 	evalUsage = `eval [NAME]... [--runs N] [--model NAME]
 eval add NAME [--check COMMAND] [--expect WORDS] [--reject WORDS] [--turns N]
 eval list | remove NAME`

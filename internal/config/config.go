@@ -24,6 +24,7 @@ type Config struct {
 	Telegram     Telegram        `toml:"telegram"`
 	Slack        Slack           `toml:"slack"`
 	Discord      Discord         `toml:"discord"`
+	Web          Web             `toml:"web"`
 	People       []people.Person `toml:"people"`
 	Sandbox      Sandbox         `toml:"sandbox"`
 	Mounts       []Mount         `toml:"mounts"`
@@ -86,6 +87,12 @@ type Slack struct {
 type Discord struct {
 	Token  string `toml:"token"`
 	APIURL string `toml:"api_url"`
+}
+
+// Web is the page that `chela web` opens. It listens on 127.0.0.1 only.
+type Web struct {
+	Port int    `toml:"port"` // 0 for any that is free
+	URL  string `toml:"url"`  // of a reverse proxy to that port, such as "https://chela.example.org"
 }
 
 // Sandbox says where commands run, and what each sandbox may use.

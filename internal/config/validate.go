@@ -35,6 +35,7 @@ func (c *Config) validate() error {
 		checkURL("discord.api_url", &c.Discord.APIURL),
 		checkKey("discord.token", c.Discord.Token),
 		c.Slack.checkTokens(),
+		c.Web.check(),
 		oneOf("sandbox.backend", &c.Sandbox.Backend, Auto, Containerd, Builtin),
 		between("sandbox.memory_mb", c.Sandbox.MemoryMB, 64, 1<<24),
 		between("sandbox.pids", c.Sandbox.Pids, 32, 1<<20),
@@ -128,6 +129,18 @@ func checkKey(key, value string) error {
 		return fmt.Errorf("%s has a character that no key has, such as a curly quote: paste it again", key)
 	}
 	return nil
+}
+
+// check spells the proxy's address as a browser does in Origin.
+func (w *Web) check() error {
+	if w.URL != "" {
+		parts := regexp.MustCompile(`^(?:(https://[^/?#@\s]+?)(?::443)?|(http://[^/?#@\s]+?)(?::80)?)/*$`).FindStringSubmatch(strings.ToLower(w.URL))
+		if parts == nil || w.Port == 0 {
+			return errors.New(`web.url takes an address with no path, such as "https://chela.example.org", and needs web.port for the proxy to pass requests to`)
+		}
+		w.URL = parts[1] + parts[2]
+	}
+	return between("web.port", w.Port, 0, 65535)
 }
 
 func checkURL(key string, value *string) error {

@@ -163,13 +163,13 @@ type Own struct {
 	All    []Belief
 }
 
-// Open reads a person's ledger, and brings it up to date with their files. It needs a transaction that writes.
+// Open reads a person's ledger, and brings it up to date with their files. It needs a transaction that writes, unless Refresh came first.
 func (b Book) Open(tx *store.Tx, person string) (o *Own, err error) {
 	o = &Own{Book: b, tx: tx, person: person}
 	if o.All, err = ledger.List(tx, store.Key(person)); err != nil {
 		return nil, err
 	}
-	if d, _ := Stored(tx, person); d.Stamp == "" { // else files that come and go before the next Refresh would stay indexed
+	if d, _ := Stored(tx, person); d.Stamp == "" && tx.Writable() { // else files that come and go before the next Refresh would stay indexed
 		err = digests.Put(tx, store.Key(person), stale)
 	}
 	return o, cmp.Or(err, o.follow())
