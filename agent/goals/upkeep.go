@@ -52,7 +52,10 @@ func Expire(ctx context.Context, db *store.DB) (staying map[message.Lane]bool, e
 	if slices.Sort(ids); len(ids) <= keptEnded {
 		return staying, nil
 	}
-	return staying, all.Expire(ctx, db, nil, func(tx *store.Tx, _ []byte, g Goal) (bool, error) {
-		return g.ended() && g.ID < ids[len(ids)-keptEnded] && !journal.Has(tx, g.Lane()), nil
+	return staying, all.Expire(ctx, db, nil, func(tx *store.Tx, key []byte, g Goal) (bool, error) {
+		if !g.ended() || g.ID >= ids[len(ids)-keptEnded] || journal.Has(tx, g.Lane()) {
+			return false, nil
+		}
+		return true, works.Delete(tx, key)
 	})
 }

@@ -26,30 +26,30 @@ const (
 
 // Permissions say what runs may do. A rule is a tool's name, or "tool(pattern)".
 type Permissions struct {
-	Mode            string   `toml:"mode"`
-	Allow           []string `toml:"allow"`
-	Ask             []string `toml:"ask"`
-	Deny            []string `toml:"deny"`
-	ApprovalSeconds int      `toml:"approval_seconds"`
+	Mode            string   `toml:"mode"`             // Or `read-only` or `full`
+	Allow           []string `toml:"allow"`            // Rules for what needs no approval
+	Ask             []string `toml:"ask"`              // For what does, such as `["shell(git push *)"]`
+	Deny            []string `toml:"deny"`             // For what is refused; these win
+	ApprovalSeconds int      `toml:"approval_seconds"` // How long an approval waits
 }
 
 // Network lists the hosts that need no approval.
 type Network struct {
-	Allow []string `toml:"allow"`
+	Allow []string `toml:"allow"` // Hosts that need no approval: `example.org`, `*.example.org`, `127.0.0.1:8080`, `192.168.1.0/24`
 }
 
 // Secret is a key that the owner's commands can use with some hosts, without having it.
 type Secret struct {
-	Env   string   `toml:"env"`
-	Value string   `toml:"value"`
-	Hosts []string `toml:"hosts"`
+	Env   string   `toml:"env"`   // The variable that holds its stand-in
+	Value string   `toml:"value"` // The real key
+	Hosts []string `toml:"hosts"` // Where it may go
 }
 
 // Search is off while it has no provider.
 type Search struct {
-	Provider string `toml:"provider"`
-	URL      string `toml:"url"`
-	APIKey   string `toml:"api_key"`
+	Provider string `toml:"provider"` // `searxng` or `brave`
+	URL      string `toml:"url"`      // The server; by default Brave's. SearXNG must have `json` among its formats.
+	APIKey   string `toml:"api_key"`  // Brave's key
 }
 
 func (c *Config) checkAccess() error {

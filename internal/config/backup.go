@@ -10,10 +10,10 @@ import (
 
 // Backup sizes and places the daily backups.
 type Backup struct {
-	Keep       int    `toml:"keep"`   // 0 for none
-	Folder     string `toml:"folder"` // once loaded, absolute; empty for the home's
-	MaxMB      int    `toml:"max_mb"` // of all together
-	Workspaces bool   `toml:"workspaces"`
+	Keep       int    `toml:"keep"`       // How many stay; at most 1000, and 0 turns them off
+	Folder     string `toml:"folder"`     // An existing one, which no sandbox reads and no other home uses; by default `backups` in the home
+	MaxMB      int    `toml:"max_mb"`     // Their size together, in MiB
+	Workspaces bool   `toml:"workspaces"` // Whether they hold the workspaces and their checkpoints
 }
 
 // Backups is the folder of the daily backups, unless config.toml names another, and of what a restore has replaced.

@@ -13,33 +13,35 @@ import (
 	"github.com/chela-assistant/chela/internal/people"
 )
 
-// Config is config.toml. docs/configuration.md describes each key.
-type Config struct {
-	Timezone     string          `toml:"timezone"`
-	Model        MainModel       `toml:"model"`
-	Models       []OtherModel    `toml:"models"`
-	Voice        Voice           `toml:"voice"`
-	Embeddings   Embeddings      `toml:"embeddings"`
-	Memory       Memory          `toml:"memory"`
-	Telegram     Telegram        `toml:"telegram"`
-	Slack        Slack           `toml:"slack"`
-	Discord      Discord         `toml:"discord"`
-	Web          Web             `toml:"web"`
-	People       []people.Person `toml:"people"`
-	Sandbox      Sandbox         `toml:"sandbox"`
-	Mounts       []Mount         `toml:"mounts"`
-	Permissions  Permissions     `toml:"permissions"`
-	Network      Network         `toml:"network"`
-	Secrets      []Secret        `toml:"secrets"`
-	Search       Search          `toml:"search"`
-	Limits       Limits          `toml:"limits"`
-	Metrics      Metrics         `toml:"metrics"`
-	Backup       Backup          `toml:"backup"`
-	Hooks        []Hook          `toml:"hooks"`
-	DisableHooks bool            `toml:"disable_hooks"`
+//go:generate go test -run TestTheManual -update
 
-	MCP map[string]MCPServer      `toml:"mcp"`
-	LSP map[string]LanguageServer `toml:"lsp"`
+// Config is config.toml. The comments on its fields, and on theirs, are the reference in docs/configuration.md.
+type Config struct {
+	Timezone     string          `toml:"timezone"`      // An IANA name, such as `Asia/Shanghai`. By default the machine's.
+	Model        MainModel       `toml:"model"`         // The main model. This table alone is required; see [Models](models.md).
+	Models       []OtherModel    `toml:"models"`        // Further models. Each also takes the keys of `[model]` from `base_url` to `price`.
+	Voice        Voice           `toml:"voice"`         // The model that transcribes voice notes.
+	Embeddings   Embeddings      `toml:"embeddings"`    // A model that lets recall search by meaning too. Its server is sent all that is indexed.
+	Memory       Memory          `toml:"memory"`        // See [Memory](memory.md).
+	Telegram     Telegram        `toml:"telegram"`      // Off without a token; see [Gateways](gateways.md).
+	Slack        Slack           `toml:"slack"`         // Off without its tokens.
+	Discord      Discord         `toml:"discord"`       // Off without a token.
+	Web          Web             `toml:"web"`           // See [The web page](web.md).
+	People       []people.Person `toml:"people"`        // Who may talk to Chela, beside those who have paired.
+	Sandbox      Sandbox         `toml:"sandbox"`       // See [Sandboxes](sandbox.md).
+	Mounts       []Mount         `toml:"mounts"`        // The owner's folders, for their sandbox.
+	Permissions  Permissions     `toml:"permissions"`   // See [Security](security.md).
+	Network      Network         `toml:"network"`       // What commands may reach.
+	Secrets      []Secret        `toml:"secrets"`       // Keys that the owner's commands use without having them.
+	Search       Search          `toml:"search"`        // Web search, which is off without a provider.
+	Limits       Limits          `toml:"limits"`        // Work stops at whichever cap it reaches first.
+	Metrics      Metrics         `toml:"metrics"`       // See [Running Chela](operating.md).
+	Backup       Backup          `toml:"backup"`        // The [daily backups](backup.md).
+	Hooks        []Hook          `toml:"hooks"`         // See [Hooks](extending.md#hooks).
+	DisableHooks bool            `toml:"disable_hooks"` // Turns off every hook, those of plugins too.
+
+	MCP map[string]MCPServer      `toml:"mcp"` // An [MCP server](mcp.md), with either `command` or `url`.
+	LSP map[string]LanguageServer `toml:"lsp"` // A [language server](language-servers.md).
 
 	Location  *time.Location    `toml:"-"`
 	Variables map[string]string `toml:"-"` // of .env
@@ -47,81 +49,79 @@ type Config struct {
 
 // Voice names the model that transcribes voice notes. With no address it is on Model's server.
 type Voice struct {
-	BaseURL string `toml:"base_url"`
-	APIKey  string `toml:"api_key"`
-	Name    string `toml:"name"`
+	BaseURL string `toml:"base_url"` // Any server with `/audio/transcriptions`; by default the main model's
+	APIKey  string `toml:"api_key"`  // By default the main model's, unless `base_url` is set
+	Name    string `toml:"name"`     // The model
 }
 
 // Embeddings names the model that lets recall search by meaning. It is off while it has no name,
 // and with no address it is on Model's server.
 type Embeddings struct {
-	Name    string `toml:"name"`
-	BaseURL string `toml:"base_url"`
-	APIKey  string `toml:"api_key"`
+	Name    string `toml:"name"`     // With none, recall goes by words alone
+	BaseURL string `toml:"base_url"` // Any server with `/embeddings`; by default the main model's
+	APIKey  string `toml:"api_key"`  // By default the main model's, unless `base_url` is set
 }
 
 // Memory says when Chela learns from a conversation.
 type Memory struct {
-	RestSeconds int `toml:"rest_seconds"` // of quiet before a reflection; 0 for never
+	RestSeconds int `toml:"rest_seconds"` // The quiet before a reflection; at most 86400, and 0 turns reflection off
 }
 
 // Metrics is off while it has no address.
 type Metrics struct {
-	Listen string `toml:"listen"`
+	Listen string `toml:"listen"` // An address for `/healthz` and `/metrics`, such as `127.0.0.1:9464`
 }
 
 // Telegram is off while it has no token.
 type Telegram struct {
-	Token  string `toml:"token"`
-	APIURL string `toml:"api_url"`
+	Token  string `toml:"token"`   // The bot's, from BotFather
+	APIURL string `toml:"api_url"` // A proxy or a local Bot API server
 }
 
 // Slack is off while it has no tokens.
 type Slack struct {
-	BotToken string `toml:"bot_token"`
-	AppToken string `toml:"app_token"`
-	APIURL   string `toml:"api_url"`
+	BotToken string `toml:"bot_token"` // It starts with `xoxb-`
+	AppToken string `toml:"app_token"` // It starts with `xapp-`
+	APIURL   string `toml:"api_url"`   // A proxy or a local server
 }
 
 // Discord is off while it has no token.
 type Discord struct {
-	Token  string `toml:"token"`
-	APIURL string `toml:"api_url"`
+	Token  string `toml:"token"`   // The bot's
+	APIURL string `toml:"api_url"` // A proxy or a local server
 }
 
 // Web is the page that `chela web` opens. It listens on 127.0.0.1 only.
 type Web struct {
-	Port int    `toml:"port"` // 0 for any that is free
-	URL  string `toml:"url"`  // of a reverse proxy to that port, such as "https://chela.example.org"
+	Port int    `toml:"port"` // On 127.0.0.1; by default any that is free
+	URL  string `toml:"url"`  // Of a reverse proxy to that port, such as `https://chela.example.org`
 }
 
 // Sandbox says where commands run, and what each sandbox may use.
 type Sandbox struct {
-	Backend     string  `toml:"backend"`
-	Address     string  `toml:"address"`
-	Image       string  `toml:"image"`
-	MemoryMB    int     `toml:"memory_mb"`
-	Pids        int     `toml:"pids"`
-	CPUs        float64 `toml:"cpus"`
-	IdleSeconds int     `toml:"idle_seconds"`
+	Backend     string  `toml:"backend"`      // Or `containerd` or `builtin`
+	Address     string  `toml:"address"`      // containerd's socket; `$CONTAINERD_ADDRESS` replaces the default
+	Image       string  `toml:"image"`        // An OCI image with `/bin/sh`, for containerd; by default the host's `/usr`
+	MemoryMB    int     `toml:"memory_mb"`    // Memory of one sandbox, in MiB
+	Pids        int     `toml:"pids"`         // Processes and threads in one sandbox
+	CPUs        float64 `toml:"cpus"`         // CPUs of one sandbox
+	IdleSeconds int     `toml:"idle_seconds"` // An unused sandbox with no process left stops after this
 }
 
 // Limits bounds agent runs.
 type Limits struct {
-	Runs    int `toml:"runs"`    // at once, over all people
-	Steps   int `toml:"steps"`   // model calls in one run
-	Minutes int `toml:"minutes"` // length of one run
+	Runs    int `toml:"runs"`    // Runs at once, over all people; goals and jobs leave a quarter free
+	Steps   int `toml:"steps"`   // Model calls in one run
+	Minutes int `toml:"minutes"` // Length of one run, since any outage
 
-	// Work stops at whichever cap it reaches first. A day's are over all people.
-	RunDollars float64 `toml:"run_dollars"`
-	DayDollars float64 `toml:"day_dollars"`
-	RunTokens  int     `toml:"run_tokens"`
-	DayTokens  int     `toml:"day_tokens"`
+	RunDollars float64 `toml:"run_dollars"` // What one run may spend
+	DayDollars float64 `toml:"day_dollars"` // What everyone together may spend in a day
+	RunTokens  int     `toml:"run_tokens"`  // Tokens of one run
+	DayTokens  int     `toml:"day_tokens"`  // Tokens of everyone in a day
 
-	// Each collaborator has so many answers an hour, and so much in a day.
-	GuestMessages int     `toml:"collaborator_answers"`
-	GuestDollars  float64 `toml:"collaborator_dollars"`
-	GuestTokens   int     `toml:"collaborator_tokens"`
+	GuestMessages int     `toml:"collaborator_answers"` // Answers to one collaborator in an hour
+	GuestDollars  float64 `toml:"collaborator_dollars"` // What one collaborator may spend in a day
+	GuestTokens   int     `toml:"collaborator_tokens"`  // Tokens of one collaborator in a day
 }
 
 // The values of sandbox.backend.

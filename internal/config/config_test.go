@@ -111,15 +111,6 @@ func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 	}
 }
 
-func TestEveryKeyIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	for _, key := range keys(reflect.TypeFor[Config](), "") {
-		if !strings.Contains(string(manual), "`"+key) && !strings.Contains(string(manual), "`"+strings.Replace(key, "models.", "model.", 1)) {
-			t.Errorf("%s is not in the manual (%v)", key, err)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, text []byte) {

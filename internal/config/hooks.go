@@ -33,19 +33,19 @@ var Events = []string{SessionStart, UserPromptSubmit, PreToolUse, PostToolUse, P
 
 // Hook is something to do at an event. Its JSON is Claude Code's.
 type Hook struct {
-	Event   string            `json:"-"       toml:"event"`
-	Matcher string            `json:"-"       toml:"matcher"`
-	Type    string            `json:"type"    toml:"type"`
-	Command string            `json:"command" toml:"command" shell:"true"`
-	URL     string            `json:"url"     toml:"url"`
-	Headers map[string]string `json:"headers" toml:"headers"`
-	Server  string            `json:"server"  toml:"server"`
-	Tool    string            `json:"tool"    toml:"tool"`
-	Input   map[string]any    `json:"input"   toml:"input"`
-	Prompt  string            `json:"prompt"  toml:"prompt"`
-	Timeout int               `json:"timeout" toml:"timeout"`
-	Async   bool              `json:"async"   toml:"async"`
-	OnHost  bool              `json:"-"       toml:"on_host"`
+	Event   string            `json:"-"       toml:"event"`                // Required, such as `PreToolUse`
+	Matcher string            `json:"-"       toml:"matcher"`              // Names with a bar between them, or a regular expression; by default all
+	Type    string            `json:"type"    toml:"type"`                 // `command`, `http`, `mcp_tool`, `prompt` or `agent`; by default the one that its keys fit
+	Command string            `json:"command" toml:"command" shell:"true"` // For a shell, which also fills any `${VARIABLE}` that Chela does not know
+	URL     string            `json:"url"     toml:"url"`                  // Where to post the event
+	Headers map[string]string `json:"headers" toml:"headers"`              // For that request
+	Server  string            `json:"server"  toml:"server"`               // An MCP server
+	Tool    string            `json:"tool"    toml:"tool"`                 // Its tool
+	Input   map[string]any    `json:"input"   toml:"input"`                // That tool's arguments
+	Prompt  string            `json:"prompt"  toml:"prompt"`               // What the light model is to check
+	Timeout int               `json:"timeout" toml:"timeout"`              // In seconds; by default 60
+	Async   bool              `json:"async"   toml:"async"`                // Ignores its answer and its failure
+	OnHost  bool              `json:"-"       toml:"on_host"`              // Runs the command outside any sandbox
 }
 
 // Check completes a hook, or says what is wrong with it.

@@ -17,32 +17,32 @@ const AnyHost = "*"
 
 const maxMCPServers = 100
 
-// MCPServer is a table [mcp.NAME]. docs/mcp.md describes each key.
+// MCPServer is a table [mcp.NAME].
 type MCPServer struct {
-	Description string   `toml:"description"`
-	People      []string `toml:"people"` // members who may use it, beside the owner
-	Seconds     int      `toml:"timeout_seconds"`
+	Description string   `toml:"description"`     // More words for `find_tools`, in any language
+	People      []string `toml:"people"`          // Members who may use it too; collaborators and groups never can
+	Seconds     int      `toml:"timeout_seconds"` // For one call; by default 120, and at most 3600
 
-	Command   []string          `toml:"command"`
-	Env       map[string]string `toml:"env"`
-	Secrets   []Secret          `toml:"secrets"`
-	Network   []string          `toml:"network"`
-	Mounts    []Mount           `toml:"mounts"`
-	Workspace string            `toml:"workspace"` // the mode in which it has the owner's, if at all
+	Command   []string          `toml:"command"`   // A stdio server, in a sandbox of its own; the program must be under `/usr`, in the image or in a mount
+	Env       map[string]string `toml:"env"`       // Real values, for settings and for keys that go in a request's body
+	Secrets   []Secret          `toml:"secrets"`   // As `[[secrets]]`: it gets stand-ins, and may write to their hosts
+	Network   []string          `toml:"network"`   // Hosts beside `network.allow`; `"*"` is every public one. `npx`, `uvx`, `uv` and `pipx` also get their registry.
+	Mounts    []Mount           `toml:"mounts"`    // As `[[mounts]]`
+	Workspace string            `toml:"workspace"` // `read-only` or `read-write`: the owner's workspace, as `/mnt/workspace`
 
-	URL          string            `toml:"url"`
-	Headers      map[string]string `toml:"headers"`
-	ClientID     string            `toml:"client_id"`
-	ClientSecret string            `toml:"client_secret"`
-	CallbackPort int               `toml:"callback_port"`
+	URL          string            `toml:"url"`           // A streamable HTTP server, which the daemon reaches directly
+	Headers      map[string]string `toml:"headers"`       // Such as `headers.Authorization = "Bearer ${TOKEN}"`
+	ClientID     string            `toml:"client_id"`     // For OAuth; by default one is registered at login
+	ClientSecret string            `toml:"client_secret"` // For OAuth
+	CallbackPort int               `toml:"callback_port"` // The login returns to `http://127.0.0.1:PORT/callback`; by default any
 
 	Filled []string `toml:"-"` // what variables put into it
 }
 
 // LanguageServer is a table [lsp.NAME]. With no command it turns off the default of that name.
 type LanguageServer struct {
-	Command    []string `toml:"command"`
-	Extensions []string `toml:"extensions"`
+	Command    []string `toml:"command"`    // With none, the default of that name is off
+	Extensions []string `toml:"extensions"` // The endings of its files
 }
 
 // MCP is the folder of what is kept for each MCP server.

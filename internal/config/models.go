@@ -20,21 +20,21 @@ const Off = "off"
 
 // Model names a server and a model on it.
 type Model struct {
-	BaseURL       string `toml:"base_url"`
-	APIKey        string `toml:"api_key"`
-	API           string `toml:"api"`
-	Name          string `toml:"name"`
-	ContextWindow int    `toml:"context_window"` // tokens
-	MaxOutput     int    `toml:"max_output"`     // tokens, where the API needs a number
-	Effort        string `toml:"effort"`         // Auto, Off or a fixed level
-	Price         *Price `toml:"price"`
+	BaseURL       string `toml:"base_url"`       // Its server
+	APIKey        string `toml:"api_key"`        // The key for that server
+	API           string `toml:"api"`            // Or `chat` (Completions), `responses` or `messages` (Anthropic's)
+	Name          string `toml:"name"`           // Required
+	ContextWindow int    `toml:"context_window"` // Tokens that it takes; set this for a smaller model
+	MaxOutput     int    `toml:"max_output"`     // Tokens in one reply, for the `messages` API
+	Effort        string `toml:"effort"`         // How hard it reasons: by the task, `off`, or always `low`, `medium` or `high`
+	Price         *Price `toml:"price"`          // By default a list price, if one is known
 }
 
 // Price is in dollars for a million tokens.
 type Price struct {
-	Input  float64 `toml:"input"`
-	Cached float64 `toml:"cached"`
-	Output float64 `toml:"output"`
+	Input  float64 `toml:"input"`  // Dollars for a million tokens read
+	Cached float64 `toml:"cached"` // For a million read from the cache
+	Output float64 `toml:"output"` // For a million written
 }
 
 // CachedOrInput takes a cached token with no price of its own for a fresh one.
@@ -43,14 +43,14 @@ func (p Price) CachedOrInput() float64 { return cmp.Or(p.Cached, p.Input) }
 // MainModel is [model].
 type MainModel struct {
 	Model
-	Light     string   `toml:"light"`
-	Fallbacks []string `toml:"fallbacks"`
+	Light     string   `toml:"light"`     // A cheaper model, for summaries, reflection and judging; by default the main one
+	Fallbacks []string `toml:"fallbacks"` // Models to try, in order, when the one in use fails
 }
 
 // OtherModel is an entry of [[models]].
 type OtherModel struct {
 	Model
-	Alias string `toml:"alias"`
+	Alias string `toml:"alias"` // What `light`, `fallbacks` and `/model` call it; by default its `name`
 }
 
 // ModelNamed returns the model with an alias, or else that of the name on the main server, and the table that describes it.

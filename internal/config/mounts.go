@@ -16,9 +16,9 @@ const (
 
 // Mount is a folder of the owner's that their sandbox has under /mnt.
 type Mount struct {
-	Path string `toml:"path"` // once loaded, absolute and with no symlink
-	Mode string `toml:"mode"`
-	Name string `toml:"name"`
+	Path string `toml:"path"` // Required
+	Mode string `toml:"mode"` // `read-only`, the default, or `read-write`
+	Name string `toml:"name"` // Its name under `/mnt`; by default the folder's
 }
 
 func (c *Config) checkMounts() error {

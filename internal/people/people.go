@@ -40,9 +40,9 @@ var (
 
 // Person is somebody who may talk to Chela. The zero Person is a stranger.
 type Person struct {
-	Name string   `toml:"name" json:"name"`
-	Role Role     `toml:"role" json:"role"`
-	IDs  []string `toml:"ids"  json:"ids"` // such as "telegram:1001"; only All adds the paired ones
+	Name string   `toml:"name" json:"name"` // Up to 60 letters, digits, spaces, dots and dashes
+	Role Role     `toml:"role" json:"role"` // `owner`, `member` or `collaborator`
+	IDs  []string `toml:"ids"  json:"ids"`  // Such as `["telegram:1001", "slack:U01", "discord:42"]`
 }
 
 // Known reports whether p is no stranger.
