@@ -20,6 +20,9 @@ const startTimeout = time.Minute
 // ErrDown marks a failure to start that passes, and so is no reason to take a weaker backend.
 var ErrDown = errors.New("it is not answering")
 
+// ErrNotLinux is why there is no sandbox on macOS.
+var ErrNotLinux = errors.New("tools need Linux: run Chela in a Linux VM or in its Docker image (docs/install.md)")
+
 // Backend starts executors in confinement. Everything else about a sandbox is the same on all.
 type Backend interface {
 	Name() string

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,8 @@ const (
 	tagsPerHome      = 1 << 36
 	sandboxesPerHome = 1 << 16
 )
+
+const onLinux = runtime.GOOS == "linux"
 
 var baseEnv = []string{
 	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + WorkspacePath + "/.local/bin", // last, so that nothing there can pose as a system program
@@ -56,7 +59,7 @@ type state struct {
 
 func newLauncher(ctx context.Context, options Options) (*launcher, error) {
 	processes, err := executor.OpenProcessTable()
-	if err != nil {
+	if err != nil && onLinux { // elsewhere the table is empty
 		return nil, err
 	}
 	hash := fnv.New64a()
@@ -76,6 +79,10 @@ func (l *launcher) status() (backend string, problem error) {
 
 // backend returns the chosen backend. While none works, each call looks again.
 func (l *launcher) backend() (Backend, error) {
+	if !onLinux { // not even a VM's containerd, since a sandbox runs this binary
+		l.state.Store(&state{"none", ErrNotLinux})
+		return nil, ErrNotLinux
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.chosen != nil {

@@ -78,7 +78,7 @@ func takeListener(stream io.Reader) (net.Listener, error) {
 	control, size := make([]byte, unix.CmsgSpace(4)), 0
 	var failure error
 	err = raw.Read(func(fd uintptr) bool {
-		_, size, _, _, failure = unix.Recvmsg(int(fd), []byte{0}, control, unix.MSG_CMSG_CLOEXEC)
+		_, size, _, _, failure = unix.Recvmsg(int(fd), []byte{0}, control, closeOnExec)
 		return !errors.Is(failure, unix.EAGAIN) && !errors.Is(failure, unix.EINTR)
 	})
 	messages, _ := unix.ParseSocketControlMessage(control[:size])

@@ -19,11 +19,6 @@ type Tags struct{ First, Count uint64 }
 // Part returns the i-th of n equal parts of the range, wrapping around.
 func (t Tags) Part(i, n uint64) Tags { return Tags{t.First + i%n*(t.Count/n), t.Count / n} }
 
-// tagChildren gives a tag to the processes that are started from now on.
-func tagChildren(tag uint64) error {
-	return os.NewSyscallError("set RLIMIT_LOCKS", unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: tag, Max: unix.RLIM_INFINITY}))
-}
-
 // ProcessTable finds processes by tag.
 type ProcessTable struct {
 	mu   sync.Mutex
@@ -57,9 +52,8 @@ func (t *ProcessTable) find(tags Tags) (pids []int) {
 	names, _ := t.proc.Readdirnames(-1)
 	t.mu.Unlock()
 	for _, name := range names {
-		var limit unix.Rlimit
 		pid, err := strconv.Atoi(name)
-		if err == nil && pid != os.Getpid() && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur-tags.First < tags.Count {
+		if err == nil && pid != os.Getpid() && tags.cover(pid) {
 			pids = append(pids, pid)
 		}
 	}

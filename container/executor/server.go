@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/chela-assistant/chela/internal/workers"
 	"github.com/chela-assistant/chela/workspace/lsp"
@@ -73,9 +70,8 @@ func (s *server) start(tags Tags, confine func() error) error {
 			return err
 		}
 	}
-	// Commands run as the same user; this keeps them out of the executor's memory and stream.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return os.NewSyscallError("prctl", err)
+	if err := takeCharge(); err != nil {
+		return err
 	}
 	s.shells, err = newShells(table, tags)
 	s.languages.Launch = s.shells.launch

@@ -51,7 +51,7 @@ func newShells(table *ProcessTable, tags Tags) (*shells, error) {
 		s.argv = []string{bash, "--norc", "-c", fmt.Sprintf(shellLoop, `eval "$(</dev/fd/5)" 5<&-`), "bash"}
 	}
 	go reap()
-	return s, errors.Join(os.Setenv("SHELL", s.argv[0]), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	return s, os.Setenv("SHELL", s.argv[0])
 }
 
 // reap collects shells and orphans, which as zombies would use up the limit on processes.
@@ -208,7 +208,7 @@ func (sh *shell) drain(out io.Writer) {
 	_ = sh.output.SetReadDeadline(time.Time{})
 	if raw, err := sh.output.SyscallConn(); err == nil {
 		var left int
-		_ = raw.Control(func(fd uintptr) { left, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+		_ = raw.Control(func(fd uintptr) { left, _ = unix.IoctlGetInt(int(fd), countUnread) })
 		_, _ = io.CopyN(out, sh.output, int64(left))
 	}
 }
@@ -218,11 +218,6 @@ func (sh *shell) retire() {
 	closeAll(sh.start, sh.exit, sh.script)
 	_, _ = io.Copy(io.Discard, sh.output)
 	closeAll(sh.output)
-}
-
-func memoryFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("script", unix.MFD_CLOEXEC)
-	return os.NewFile(uintptr(fd), "script"), err
 }
 
 func closeAll(files ...*os.File) {

@@ -1,5 +1,6 @@
 // Package socket opens Unix sockets at paths of any length. The kernel takes 107 bytes, which a
-// deep home exceeds, so the socket is addressed through a descriptor of its folder.
+// deep home exceeds, so the socket is addressed through a descriptor of its folder. macOS has no
+// such address, so there a path that is too long is refused.
 package socket
 
 import (
@@ -8,7 +9,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 )
+
+const maxDarwinPath = 103
 
 // Listen replaces whatever is at path with a socket that only this user can reach.
 // The caller removes the file.
@@ -36,6 +40,12 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 }
 
 func byShortName[T any](path string, open func(name string) (T, error)) (opened T, err error) {
+	if runtime.GOOS == "darwin" {
+		if len(path) > maxDarwinPath {
+			return opened, fmt.Errorf("macOS takes a socket's path of at most %d bytes: set a shorter CHELA_HOME", maxDarwinPath)
+		}
+		return open(path)
+	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return opened, err

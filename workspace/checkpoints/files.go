@@ -133,7 +133,7 @@ func (f *files) append(batches ...batch) error {
 func (f *files) put(content io.Reader, e, old Entry) (Entry, error) {
 	if e.Size > smallBytes {
 		var disk unix.Statfs_t
-		if unix.Statfs(f.dir, &disk) == nil && int64(disk.Bavail)*disk.Bsize < e.Size+spareBytes {
+		if unix.Statfs(f.dir, &disk) == nil && int64(disk.Bavail)*int64(disk.Bsize) < e.Size+spareBytes { //nolint:unconvert // for macOS
 			return e, unix.ENOSPC
 		}
 	}

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Conflicts returns the paths that later work has changed again, as of the last Sync.
@@ -121,7 +119,7 @@ func (h *History) Restore(changes []Change) (failures []string) {
 	for _, in := range opened {
 		if in != nil {
 			if folder, err := in.Open("."); err == nil { // one sync for all files
-				_, _ = unix.Syncfs(int(folder.Fd())), folder.Close()
+				_, _ = syncDisk(int(folder.Fd())), folder.Close()
 			}
 			_ = in.Close()
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	continuity "github.com/containerd/continuity/fs"
 )
 
 // What is over a limit is noticed when it changes, but cannot be put back.
@@ -132,7 +134,8 @@ func (s *scan) visit(in *os.Root, name, path string, outside, touched bool) {
 		return
 	}
 	s.watcher.addFile(path)
-	now.Size, now.Mtime, now.Ctime, now.Inode = info.Size(), stat.Mtim.Nano(), stat.Ctim.Nano(), stat.Ino
+	changed := continuity.StatCtime(stat) // its field's name depends on the system
+	now.Size, now.Mtime, now.Ctime, now.Inode = info.Size(), info.ModTime().UnixNano(), changed.Nano(), stat.Ino
 	if touched || now.Mode != old.Mode || now.Size != old.Size || now.Mtime != old.Mtime || now.Ctime != old.Ctime || now.Inode != old.Inode {
 		if time.Since(time.Unix(0, now.Ctime)).Abs() < tick {
 			now.Ctime = 0

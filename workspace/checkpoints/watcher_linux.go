@@ -100,3 +100,5 @@ func (w *watcher) close() {
 		go unix.Close(w.fd)
 	}
 }
+
+func syncDisk(fd int) error { return unix.Syncfs(fd) }
