@@ -8,10 +8,11 @@ ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags "-s -w -X main.release=$VERSION" -o /chela ./cmd/chela
 
 FROM debian:trixie-slim
+# git commits under the user's comment, and refuses an empty one.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl git tini \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --user-group --create-home chela \
+    && useradd --uid 10001 --user-group --create-home --comment Chela chela \
     && install -d -o chela -g chela -m 700 /var/lib/chela
 COPY --from=build /chela /usr/local/bin/chela
 USER 10001:10001
