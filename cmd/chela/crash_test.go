@@ -138,8 +138,7 @@ func TestRedeliveredUpdatesAndRestartedIDsAreHandledOnce(t *testing.T) {
 func TestAFullDiskAcknowledgesNothing(t *testing.T) {
 	d := newDaemon(t, obey)
 	d.config["model"] += "\ncontext_window = 1000000"
-	testkit.Need(t, "the right to mount a small disk", syscall.Mount("tmpfs", d.home, "tmpfs", 0, "size=2m"))
-	t.Cleanup(func() { testkit.Must(t, syscall.Unmount(d.home, syscall.MNT_DETACH)) })
+	testkit.SmallDisk(t, d.home)
 	d.start().say(owner, "before")
 	filler, err := os.Create(filepath.Join(d.home, "filler"))
 	testkit.Must(t, err)

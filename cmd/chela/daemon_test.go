@@ -154,7 +154,7 @@ func (d *daemon) command(args ...string) *exec.Cmd {
 		"PATH=" + os.Getenv("PATH"), "CHELA_HOME=" + d.home, "HOME=" + filepath.Dir(d.home), "MODEL_KEY=" + modeltest.Key,
 		"CONTAINERD_ADDRESS=" + filepath.Join(d.home, "absent.sock"),
 	}
-	command.SysProcAttr = &syscall.SysProcAttr{Credential: d.user, Pdeathsig: syscall.SIGKILL} // even if the test times out
+	command.SysProcAttr = testkit.Child(d.user)
 	return command
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,10 +22,15 @@ import (
 // errReported ends the program with status 1 after the reason has been printed.
 var errReported = errors.New("reported")
 
-// version is the tag or the commit that Go recorded at the build.
+// release is set by .ci/release.
+var release string
+
+// version is the release, or else the tag or the commit that Go recorded at the build.
 func version() string {
-	info, _ := debug.ReadBuildInfo()
-	return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return cmp.Or(release, "devel")
 }
 
 func main() {

@@ -18,6 +18,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	continuity "github.com/containerd/continuity/fs"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -71,7 +72,8 @@ func (l List) Run(ctx context.Context) (page Listing, err error) {
 			return fs.SkipAll
 		}
 		// The time of change also moves with permissions, and when a copy keeps the old modification time.
-		entry := Entry{name, info.ModTime().UTC(), fmt.Sprintf("%x-%x", info.Size(), info.Sys().(*syscall.Stat_t).Ctim.Nano())}
+		changed := continuity.StatCtime(info.Sys().(*syscall.Stat_t))
+		entry := Entry{name, info.ModTime().UTC(), fmt.Sprintf("%x-%x", info.Size(), changed.Nano())}
 		if encoded, err := json.Marshal(entry); err == nil { // a year past 9999 fails
 			page.Entries, size = append(page.Entries, entry), size+len(encoded)
 		}
