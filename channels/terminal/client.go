@@ -24,8 +24,9 @@ const reconnectEvery = 50 * time.Millisecond
 // ErrNoDaemon means that nothing listens on the socket.
 var ErrNoDaemon = errors.New("no daemon answers")
 
-var errDaemonGone = errors.New("the daemon stopped and did not come back. Start it with `chela serve`: " +
-	"it answers what it had stored, and `chela aside` then shows those answers")
+// ErrDaemonGone means that a client waited in vain for the daemon to come back.
+var ErrDaemonGone = errors.New("the daemon stopped and did not come back. Start it with `chela` or `chela serve`: " +
+	"it answers what it had stored, and the chat or `chela aside` then shows those answers")
 
 // Client is one terminal's conversation with the daemon. One goroutine may Say while another waits in Next.
 type Client struct {
@@ -42,13 +43,14 @@ type Client struct {
 	said       int
 
 	responses *json.Decoder
+	away      bool // Next has said that the daemon is
 }
 
 // Dial connects to the daemon.
 func Dial(ctx context.Context, path string, mode Mode) (*Client, error) {
 	conn, err := socket.Dial(ctx, path)
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: start one with `chela serve`", ErrNoDaemon, path)
+		return nil, fmt.Errorf("%w at %s: start one with `chela` or `chela serve`", ErrNoDaemon, path)
 	}
 	c := &Client{path: path, chat: rand.Text(), mode: mode}
 	c.folder, _ = unix.Getwd() // the kernel's, with no symlink
@@ -66,10 +68,10 @@ func (c *Client) Close() error {
 // Say sends a message or a slash command.
 func (c *Client) Say(text string) error {
 	if len(text) > message.MaxBytes {
-		return errors.New(message.TooLong)
+		return message.Unfit(message.TooLong)
 	}
 	if !utf8.ValidString(text) {
-		return errors.New("the text is not UTF-8: convert it first, as with iconv -f GBK -t UTF-8")
+		return message.Unfit("the text is not UTF-8: convert it first, as with iconv -f GBK -t UTF-8")
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -95,14 +97,31 @@ func (c *Client) Next(ctx context.Context) (Event, error) {
 		var event Event
 		if err := c.responses.Decode(&event); errors.Is(err, net.ErrClosed) {
 			return Event{}, err
+		} else if c.away = err != nil && c.mode == Screen && !c.away; c.away {
+			return Event{Interim: true, Live: Live{Away: true}}, nil
 		} else if err != nil {
 			if err := c.reconnect(ctx); err != nil {
 				return Event{}, err
 			}
-		} else if len(event.Keys) == 0 || c.settle(event.Keys) {
+		} else if len(event.Keys) == 0 || c.settle(event.Keys) || c.mode == Screen && !sentBy(c.chat, event.Keys[0]) {
 			return event, nil
 		}
 	}
+}
+
+// Call runs one command of the table, and returns its answer.
+func Call(ctx context.Context, path, command string) (message.Answer, error) {
+	c, err := Dial(ctx, path, Command)
+	if err != nil {
+		return message.Answer{}, err
+	}
+	defer c.Close()
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	var event Event
+	for err = c.Say(command); err == nil && len(event.Keys) == 0; {
+		event, err = c.Next(ctx)
+	}
+	return event.Answer, err
 }
 
 // settle marks messages as answered, and reports whether any was not before.
@@ -127,7 +146,7 @@ func (c *Client) reconnect(ctx context.Context) error {
 			return nil
 		}
 	}
-	return errDaemonGone
+	return ErrDaemonGone
 }
 
 func (c *Client) resume(conn net.Conn) {

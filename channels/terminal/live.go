@@ -44,6 +44,7 @@ func (s *Server) Heard(m message.Message) {
 
 // Answered shows attached terminals an answer that went elsewhere. It does not block.
 func (s *Server) Answered(asked []message.Message, answer message.Answer) {
+	s.ended(asked)
 	s.mirror(asked, Event{Answer: message.Answer{Text: answer.Text}})
 }
 
@@ -52,6 +53,13 @@ func (s *Server) mirror(asked []message.Message, event Event) {
 		return
 	}
 	event.Via = asked[0].Chat.Gateway
+	switch first := asked[0]; {
+	case event.Via == "", event.Via == Name && first.Command != "": // news finds its own way, and a shell's commands are no talk
+	case event.Said:
+		s.offer(first.Key, event)
+	case !slices.ContainsFunc(asked, func(m message.Message) bool { return m.Chat == screens }):
+		s.offer("", event)
+	}
 	for events, chat := range s.watchers.Range {
 		if slices.ContainsFunc(asked, func(m message.Message) bool { return m.Chat.ID == chat }) {
 			continue

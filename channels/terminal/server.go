@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chela-assistant/chela/inbox"
@@ -29,6 +30,8 @@ const (
 	reconnectFor = 30 * time.Second
 )
 
+var errClosed = errors.New("the terminal had closed")
+
 // Mode is what a client is there for.
 type Mode string
 
@@ -37,6 +40,8 @@ const (
 	Command Mode = "command" // one command of the table, which does not count as speaking
 	Ask     Mode = "ask"
 	Chat    Mode = "chat" // it also sees what is said on other gateways
+	// Screen is a Chat that also gets steps, progress as it happens, and the answers to earlier Screens.
+	Screen Mode = "screen"
 )
 
 // request is a message or, with no key, a greeting.
@@ -55,11 +60,17 @@ type Event struct {
 	Interim bool     `json:"interim,omitempty"` // work in progress, which the next event replaces
 	Via     string   `json:"via,omitempty"`     // the gateway, if it happened on another
 	Said    bool     `json:"said,omitempty"`    // the person's words, rather than Chela's
+	Step    bool     `json:"step,omitempty"`    // a tool call that has ended
+	Live
 }
 
 // Server is the daemon's side.
 type Server struct {
 	Export Stream
+	// Goals, if set, describes a person's active goals.
+	Goals func(person string) []string
+	// Reclaim, if set, sends a chat the replies that were set aside for a reason.
+	Reclaim func(person, reason string, to message.Chat) error
 
 	inbox    *inbox.Inbox
 	owner    string
@@ -67,11 +78,16 @@ type Server struct {
 	clients  sync.Map // chat ID to net.Conn
 	watchers sync.Map // chan Event to chat ID
 	missed   sync.Map // the keys of messages whose answer found no client
+
+	viewers sync.Map // with a *viewer as key
+	work    atomic.Pointer[work]
+	met     chan struct{} // closed by the first Screen
+	meeting sync.Once
 }
 
 // NewServer returns a gateway whose clients speak as owner.
 func NewServer(in *inbox.Inbox, owner string) *Server {
-	return &Server{inbox: in, owner: owner, started: time.Now()}
+	return &Server{inbox: in, owner: owner, started: time.Now(), met: make(chan struct{})}
 }
 
 // Serve takes clients until ctx ends.
@@ -106,6 +122,8 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 			return
 		} else if chat == "" && r.Mode == Chat {
 			s.watch(ctx, r.Chat, conn)
+		} else if chat == "" && r.Mode == Screen {
+			s.view(ctx, r.Chat, conn)
 		}
 		chat = r.Chat
 		if s.clients.Store(chat, conn); r.Key != "" {
@@ -116,7 +134,12 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 
 func (s *Server) take(conn net.Conn, r request) {
 	m := message.Message{Key: r.Key, Person: s.owner, Chat: message.Chat{Gateway: Name, ID: r.Chat}, Text: r.Text, Folder: r.Folder, Once: r.Mode != Chat, Time: time.Now()}
-	if _, late := s.missed.LoadAndDelete(r.Key); late {
+	if r.Mode == Screen {
+		m.Chat, m.Once = screens, false
+	}
+	if _, late := s.missed.LoadAndDelete(r.Key); late && r.Mode == Screen { // the answer is reclaimed
+		_ = write(conn, Event{Keys: []string{r.Key}})
+	} else if late {
 		_ = write(conn, Event{Answer: message.Failure("The answer came while this terminal was away; `chela aside` shows it."), Keys: []string{r.Key}})
 	} else if err := s.inbox.Put(inbox.Arrival{Message: m, Passing: r.Mode == Command}); err != nil {
 		_ = write(conn, Event{Answer: message.Failure("Your message was not taken: " + err.Error()), Keys: []string{r.Key}})
@@ -127,19 +150,19 @@ func (s *Server) take(conn net.Conn, r request) {
 func (s *Server) Limits() router.Limits { return router.Limits{} }
 
 // Send writes a reply to the client that asked. It needs no mark on a repeat, which the client drops.
-func (s *Server) Send(_ context.Context, part router.Part) (ref string, err error) {
+func (s *Server) Send(ctx context.Context, part router.Part) (ref string, err error) {
+	event := Event{Answer: part.Reply.Answer, Keys: part.Reply.Keys, Interim: part.Interim}
 	conn, attached := s.clients.Load(part.Reply.Chat.ID)
-	if attached && write(conn.(net.Conn), Event{Answer: part.Reply.Answer, Keys: part.Reply.Keys, Interim: part.Interim}) == nil {
+	switch toScreens := part.Reply.Chat == screens; {
+	case toScreens && (part.Interim || s.showAll(ctx, event)), attached && write(conn.(net.Conn), event) == nil:
 		return part.Token, nil
-	}
-	gone := errors.New("the terminal had closed")
-	if time.Since(s.started) < reconnectFor && len(part.Reply.Keys) > 0 {
-		return "", gone
+	case ctx.Err() != nil, !toScreens && time.Since(s.started) < reconnectFor && len(event.Keys) > 0:
+		return "", errClosed
 	}
 	for _, key := range part.Reply.Keys {
 		s.missed.Store(key, true)
 	}
-	return "", &router.SendError{Outcome: router.Gone, Err: gone}
+	return "", &router.SendError{Outcome: router.Gone, Err: errClosed}
 }
 
 // Edit shows newer progress.
