@@ -9,19 +9,19 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"golang.org/x/text/width"
 
 	"github.com/chela-assistant/chela/channels/terminal"
+	"github.com/chela-assistant/chela/channels/terminal/screen"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/setup"
 )
 
 func ask(ctx context.Context, text string) error {
@@ -31,7 +31,7 @@ func ask(ctx context.Context, text string) error {
 		if notice.Stop(); err != nil {
 			return fmt.Errorf("read standard input: %w", err)
 		} else if len(input) > message.MaxBytes {
-			return errors.New(message.TooLong)
+			return message.Unfit(message.TooLong)
 		}
 		if text == "-" {
 			text = ""
@@ -39,7 +39,7 @@ func ask(ctx context.Context, text string) error {
 		text += "\n\n" + string(input)
 	}
 	if text = strings.TrimSpace(text); text == "" {
-		return errors.New(`there is nothing to ask: chela ask "your question"`)
+		return message.Unfit(`there is nothing to ask: chela ask "your question"`)
 	}
 	return once(ctx, terminal.Ask, text, false)
 }
@@ -63,14 +63,27 @@ func once(ctx context.Context, mode terminal.Mode, text string, asJSON bool) err
 	})
 }
 
+// chat sets the home up if it must and can, and draws the chat if there is a terminal for that.
 func chat(ctx context.Context) error {
-	prompt := func(text string) {
-		if columns(os.Stdin) > 0 {
-			fmt.Print(text)
-		}
+	if !screen.Possible() {
+		return plainChat(ctx)
 	}
-	var buttons sync.Map // their commands by number, which no later button takes over
-	numbered := 0
+	home, err := config.FindHome()
+	if err == nil && !setup.Done(home) {
+		err = firstUse(ctx, home)
+	}
+	if err != nil {
+		return err
+	} else if err := startDaemon(ctx, home); err != nil {
+		return err
+	}
+	return screen.Run(ctx, home)
+}
+
+// plainChat sends each line, and prints each answer as it is.
+func plainChat(ctx context.Context) error {
+	var mu sync.Mutex
+	var buttons screen.Buttons
 	lines, inputErr := make(chan string), make(chan error, 1)
 	go func() {
 		defer close(lines)
@@ -78,43 +91,30 @@ func chat(ctx context.Context) error {
 		input.Buffer(nil, message.MaxBytes)
 		for input.Scan() {
 			if line := input.Text(); strings.TrimSpace(line) != "" {
-				if command, offered := buttons.LoadAndDelete(width.Fold.String(strings.TrimSpace(line))); offered {
-					line = command.(string)
-				} else {
-					buttons.Clear() // a later number is the person's own word
-				}
+				mu.Lock()
+				line = buttons.Press(line)
+				mu.Unlock()
 				lines <- line
-			} else {
-				prompt("> ")
 			}
 		}
 		if errors.Is(input.Err(), bufio.ErrTooLong) {
-			inputErr <- errors.New(message.TooLong)
+			inputErr <- message.Unfit(message.TooLong)
 		} else {
 			inputErr <- input.Err()
 		}
 	}()
-	prompt("Chela. /help lists commands; Ctrl-C stops the work, Ctrl-D leaves.\n> ")
-	defer prompt("\n")
 	err := talk(ctx, terminal.Chat, lines, func(event terminal.Event) {
-		if len(event.Keys) == 0 {
-			prompt("\n") // below what is being typed
-		}
 		if event.Said {
 			event.Text = "[you, on " + event.Via + "] " + event.Text
 		} else if event.Via != "" {
 			event.Text = "[Chela, on " + event.Via + "] " + event.Text
 		}
-		fmt.Println(printable(event.Text))
-		for _, button := range event.Buttons {
-			numbered++
-			buttons.Store(strconv.Itoa(numbered), button.Command)
-			fmt.Printf("[%d] %s  ", numbered, button.Label)
-		}
 		if event.Buttons != nil {
-			fmt.Println("(type its number)")
+			mu.Lock()
+			event.Text = strings.TrimRight(event.Text, "\n") + "\n" + buttons.Offer(event.Buttons)
+			mu.Unlock()
 		}
-		prompt("\n> ")
+		fmt.Println(printable(event.Text))
 	})
 	if err != nil {
 		return err
@@ -126,6 +126,9 @@ func chat(ctx context.Context) error {
 // Ctrl-C stops the work that it asked for; with none, or a second time, it leaves.
 func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show func(terminal.Event)) error {
 	home, err := config.FindHome()
+	if err == nil && mode != terminal.Command {
+		err = startDaemon(ctx, home)
+	}
 	if err != nil {
 		return err
 	}
@@ -150,39 +153,46 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 		}
 	}()
 	var status statusLine
-	defer status.clear(1)
+	defer status.clear()
 	var unanswered int
 	var working, stopping, failed bool
+	approvals := map[uint64]bool{} // that were asked for here, and are not decided here
 	for lines != nil || unanswered > 0 {
 		select {
 		case line, open := <-lines:
-			if open {
-				status.clear(2) // Enter has moved the cursor down
-			}
 			if !open {
 				lines = nil
 			} else if err := client.Say(line); err != nil {
 				return err
 			} else {
-				name, _ := command.Parse(line)
+				name, args := command.Parse(line)
+				if number, _ := command.Cut(args); name == "approve" || name == "deny" {
+					_, id := command.Target(number)
+					delete(approvals, id)
+				}
 				unanswered, working = unanswered+1, working || slices.Contains([]string{"", "approve", "deny", "routine"}, name)
 			}
 		case <-interrupts:
 			if !working || stopping {
-				return errReported
+				return screen.ErrInterrupted
 			}
 			unanswered, stopping = unanswered+1, true
 			_ = client.Say("/stop") // short enough
 		case err := <-broken:
 			return err
 		case event := <-events:
-			if event.Interim && (working || mode != terminal.Chat) {
+			if event.Interim && mode != terminal.Chat {
 				status.show(event.Text)
 			} else if !event.Interim {
-				status.clear(1)
+				status.clear()
 				show(event)
 			}
-			if len(event.Keys) > 0 {
+			if len(event.Keys) == 0 && len(event.Buttons) > 0 {
+				if name, args := command.Parse(event.Buttons[0].Command); name == "approve" {
+					_, id := command.Target(args)
+					approvals[id] = true
+				}
+			} else if len(event.Keys) > 0 {
 				unanswered -= len(event.Keys)
 				failed, working, stopping = event.Failed || stopping, working && unanswered > 0, false
 			}
@@ -190,6 +200,8 @@ func talk(ctx context.Context, mode terminal.Mode, lines <-chan string, show fun
 	}
 	if failed {
 		return errReported
+	} else if len(approvals) > 0 {
+		return coded{errReported, exitApproval}
 	}
 	return nil
 }

@@ -63,23 +63,27 @@ func TestCtrlCStopsTheWork(t *testing.T) {
 
 func TestMistakesAtTheShellNameTheNextStep(t *testing.T) {
 	d := newDaemon(t, obey)
-	fails := func(input, want string, args ...string) {
+	fails := func(exit int, input, want string, args ...string) {
 		t.Helper()
-		if output, code := d.shell(input, args...); code != 1 || !strings.Contains(output, want) {
+		if output, code := d.shell(input, args...); code != exit || !strings.Contains(output, want) {
 			t.Errorf("%v gave %d: %.300s", args, code, output)
 		}
 	}
-	fails("", "Create it with", "serve")
-	fails("", "chela serve", "status")
+	fails(1, "", "Create it with", "serve")
+	fails(4, "", "chela serve", "status")
+	fails(4, "", "chela init", "ask", "hello")
+	fails(4, "", "chela init")
+	fails(2, "", "status", "stauts")
+	fails(2, "", "chela chat --help", "chat", "--fast")
 	d.start()
-	fails("", "already runs", "serve")
-	fails("", "nothing to ask", "ask")
-	fails("\xc4\xe3\xba\xc3", "not UTF-8", "ask")
-	fails(strings.Repeat("x", 300_000), "too long for the model", "ask")
-	fails(strings.Repeat("x", message.MaxBytes+1), "over 1 MiB", "ask")
-	fails("short\n"+strings.Repeat("x", message.MaxBytes+1), "over 1 MiB", "chat")
+	fails(1, "", "already runs", "serve")
+	fails(2, "", "nothing to ask", "ask")
+	fails(2, "\xc4\xe3\xba\xc3", "not UTF-8", "ask")
+	fails(1, strings.Repeat("x", 300_000), "too long for the model", "ask")
+	fails(2, strings.Repeat("x", message.MaxBytes+1), "over 1 MiB", "ask")
+	fails(2, "short\n"+strings.Repeat("x", message.MaxBytes+1), "over 1 MiB", "chat")
 	d.stop(syscall.SIGTERM)
 	d.config["model"] = strings.Replace(d.config["model"], "${MODEL_KEY}", "sk-test-but-wrong", 1)
 	d.start()
-	fails("", "check model.api_key", "ask", "hello")
+	fails(1, "", "check model.api_key", "ask", "hello")
 }
