@@ -15,13 +15,14 @@ var looks = [...]style{markdown.Bold: bold, markdown.Italic: italic, markdown.St
 func render(source string, base style, room int) []line {
 	text := markdown.Text{Content: source}
 	_ = workers.Recover(func() error { text = markdown.Parse(source); return nil }) // else it goes unformatted
-	p := page{base: base, room: room}
+	p := page{source: source, base: base, room: room}
 	text.Walk(&p)
 	p.endLine()
 	return p.rows
 }
 
 type page struct {
+	source string
 	base   style
 	room   int
 	rows   []line
@@ -85,7 +86,8 @@ func (p *page) block(content, language string) {
 	if len(p.open) > 0 {
 		p.endLine()
 	}
-	if lines := strings.Split(content, "\n"); language == "" && len(lines) > 1 && strings.Contains(lines[1], "-+-") && strings.Trim(lines[1], "-+") == "" {
+	// A table has a rule that the parser drew. Code that imitates one, as in an approval, must stay as it is.
+	if lines := strings.Split(content, "\n"); len(lines) > 1 && strings.Trim(lines[1], "-+") == "" && !strings.Contains(p.source, lines[1]) {
 		p.rows = append(p.rows, table(lines, p.room)...)
 	} else {
 		p.rows = append(p.rows, styled(dim, strings.TrimSpace("─── "+language)))

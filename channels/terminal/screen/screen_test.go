@@ -30,12 +30,13 @@ func typing(input string, each func(key)) {
 
 func TestLayout(t *testing.T) {
 	for source, want := range map[string]string{
-		"一二三四五六七八，九":                             "一二三四五六七\n八，九",
-		"1. one two three four":                  "1. one two three\n   four",
-		"> one two three four\n\nend":            "│ one two three\n│ four\n\nend",
-		"```sh\n\techo a line that is long\n```": "─── sh\n\techo a line that is long\n───",
-		"[a](https://b.org)":                     "a\n(https://b.org)",
-		"|k|v|\n|-|-|\n|名|one two three|\n|b||":  "k: 名\nv: one two three\n\nk: b\nv: ",
+		"一二三四五六七八，九":                                "一二三四五六七\n八，九",
+		"1. one two three four":                     "1. one two three\n   four",
+		"> one two three four\n\nend":               "│ one two three\n│ four\n\nend",
+		"```sh\n\techo a line that is long\n```":    "─── sh\n\techo a line that is long\n───",
+		"```\na long command | sh\n-+-\nb | c\n```": "───\na long command | sh\n-+-\nb | c\n───",
+		"[a](https://b.org)":                        "a\n(https://b.org)",
+		"|k|v|\n|-|-|\n|名|one two three|\n|b||":     "k: 名\nv: one two three\n\nk: b\nv: ",
 	} {
 		if got := bare(render(source, 0, 16)); got != want {
 			t.Errorf("%q gave\n%s", source, got)

@@ -110,6 +110,9 @@ func (l line) wrap(room int, first, rest line) (rows []line) {
 					break
 				}
 			}
+			for end < len(l) && end > 1 && l[end-1].r == ' ' {
+				end--
+			}
 			rows = append(rows, slices.Concat(first, l[:end]))
 			for first, l = rest, l[end:]; len(l) > 0 && l[0].r == ' '; {
 				l = l[1:]
