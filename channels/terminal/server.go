@@ -117,12 +117,13 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 		if json.Unmarshal(lines.Bytes(), &r) != nil || chat != "" && r.Chat != chat {
 			return
 		}
-		if r.Mode == fetching {
+		switch {
+		case r.Mode == fetching:
 			s.stream(conn, r.Text)
 			return
-		} else if chat == "" && r.Mode == Chat {
+		case chat == "" && r.Mode == Chat:
 			s.watch(ctx, r.Chat, conn)
-		} else if chat == "" && r.Mode == Screen {
+		case chat == "" && r.Mode == Screen:
 			s.view(ctx, r.Chat, conn)
 		}
 		chat = r.Chat

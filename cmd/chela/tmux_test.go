@@ -89,7 +89,7 @@ func (d *daemon) tmux(columns, rows int) pane {
 func (p pane) try(args ...string) (string, error) {
 	client := p.command(args...)
 	tmux := exec.CommandContext(context.Background(), "tmux", append([]string{"-u", "-N", "-S", p.socket}, args...)...) // also after a timeout
-	tmux.Env, tmux.Dir, tmux.SysProcAttr = append(client.Env, "LC_ALL=C.UTF-8"), client.Dir, client.SysProcAttr
+	tmux.Env, tmux.Dir, tmux.SysProcAttr = client.Env, client.Dir, client.SysProcAttr
 	output, err := tmux.CombinedOutput()
 	return string(output), err
 }

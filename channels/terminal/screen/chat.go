@@ -5,6 +5,7 @@ package screen
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -88,8 +89,8 @@ func Run(ctx context.Context, home config.Home) error {
 				err = ErrInterrupted
 			}
 		case <-spin:
-		case <-noKeys:
-			c.leaving = true
+		case err = <-noKeys:
+			err = fmt.Errorf("the terminal has closed: %w", err)
 		case err = <-noEvents:
 			return err
 		}

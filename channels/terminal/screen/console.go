@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -21,13 +20,18 @@ const (
 // ErrInterrupted means that the person left by Ctrl-C.
 var ErrInterrupted = errors.New("interrupted")
 
-// keys is shared, so that what is typed ahead of a question or of the chat reaches it.
-var keys = sync.OnceValue(func() keyboard {
-	return keyboard{bufio.NewReader(os.Stdin), func() bool {
+// stdin is shared, so that what is typed ahead of a question or of the chat reaches it.
+var stdin *bufio.Reader
+
+func keys() keyboard {
+	if stdin == nil {
+		stdin = bufio.NewReader(os.Stdin)
+	}
+	return keyboard{stdin, func() bool {
 		ready, _ := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, escapeMillis)
 		return ready != 0
 	}}
-})
+}
 
 // Possible reports whether standard input and output are a terminal that can move its cursor.
 func Possible() bool { return term.IsTerminal(0) && term.IsTerminal(1) && os.Getenv("TERM") != "dumb" }
