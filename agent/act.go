@@ -43,6 +43,7 @@ func (r *run) act(ctx, work context.Context, reply model.Message, approved *appr
 		results[i] = result
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Tool, Took: time.Since(started), Detail: p.intent.Line(), Failed: result.Failed})
 		if p.runs() {
+			r.turn.Stepped(message.Answer{Text: p.intent.Line(), Failed: result.Failed})
 			result.Text += r.fromGateway(ctx, p, result.Text) + r.enter(work, append(p.script.Visits(), p.intent.Path())...)
 			r.noteTaint(p, result)
 			result.Text += p.note + r.afterCall(work, p, results[i])

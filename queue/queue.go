@@ -41,6 +41,9 @@ type Options struct {
 	Abandoned func(*store.Tx, message.Message) error
 	// Answered, which must not block, hears of each answer once it is on disk.
 	Answered func([]message.Message, message.Answer)
+	// Began and Stepped, if set, are told of a run's start and of each call that it ends. They must not block.
+	Began   func(ctx context.Context, first message.Message, progress func() string)
+	Stepped func(first message.Message, step message.Answer)
 }
 
 // Queue runs the lanes.

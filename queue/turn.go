@@ -47,7 +47,17 @@ func (t *Turn) Take(ctx context.Context, m message.Message) {
 	if m.Errand == "" && !slices.ContainsFunc(t.taken, func(earlier message.Message) bool { return earlier.Chat == m.Chat }) {
 		t.queue.Router.Show(ctx, m, t.shown)
 	}
+	if len(t.taken) == 0 && t.queue.Began != nil {
+		t.queue.Began(ctx, m, t.shown)
+	}
 	t.taken = append(t.taken, m)
+}
+
+// Stepped tells those who watch of a tool call that has ended.
+func (t *Turn) Stepped(step message.Answer) {
+	if t.queue.Stepped != nil {
+		t.queue.Stepped(t.First, step)
+	}
 }
 
 // Taken returns how many messages are part of the turn.

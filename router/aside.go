@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 const (
 	asidePage    = 10
 	asideKeptFor = 365 * 24 * time.Hour
+	maxReclaimed = 20
 )
 
 // AsideMessage is the What of a message, as opposed to a reply.
@@ -57,6 +59,24 @@ func TakeAside(tx *store.Tx, person string, id message.ID) (taken []Aside, err e
 		}
 	}
 	return taken, err
+}
+
+// Reclaim sends a chat the latest of a person's replies that were set aside for a reason.
+func (r *Router) Reclaim(person, reason string, to message.Chat) error {
+	return r.db.Update(func(tx *store.Tx) error {
+		all, err := asides.List(tx, store.Key(person))
+		if all = slices.DeleteFunc(all, func(a Aside) bool { return a.Reason != reason }); err != nil || len(all) == 0 {
+			return err
+		}
+		post := func(text string, passing bool) error {
+			return r.enqueue(tx, letter{Reply: message.Reply{Answer: message.Answer{Text: text}, Person: person, Chat: to}, Posted: time.Now(), Passing: passing})
+		}
+		err = post("**While you were away:**", true)
+		for _, a := range all[max(len(all)-maxReclaimed, 0):] {
+			err = errors.Join(err, asides.Delete(tx, store.Key(person, a.ID)), post(a.Text, false))
+		}
+		return err
+	})
 }
 
 // CountAside returns how much was set aside for a person, and for everyone.

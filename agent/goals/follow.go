@@ -64,6 +64,20 @@ func (d *Desk) show(g Goal) {
 	}
 }
 
+// Lines returns a line for each of a person's active goals, or as many as can be read.
+func (d *Desk) Lines(person string) []string {
+	lines, _ := store.Read(d.DB, func(tx *store.Tx) (lines []string, err error) {
+		entries, err := unfinished.List(tx, store.Key(person))
+		for _, e := range entries {
+			if g, _ := all.Get(tx, store.Key(person, e.ID)); g.State == Active {
+				lines = append(lines, g.line())
+			}
+		}
+		return lines, err
+	})
+	return lines
+}
+
 // Resume shows again what was followed before a restart.
 func (d *Desk) Resume() error {
 	_, err := store.Read(d.DB, func(tx *store.Tx) (any, error) {

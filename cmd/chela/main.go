@@ -5,7 +5,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -35,10 +34,7 @@ func version() string {
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintln(os.Stderr, "chela:", err)
-		}
-		os.Exit(1)
+		os.Exit(exit(err))
 	}
 }
 
@@ -49,16 +45,17 @@ func run(args []string) error {
 	case len(args) > 0 && args[0] == containerd.Entry:
 		return containerd.Main(args[1:])
 	}
-	return commandLine().Execute()
+	return execute(commandLine())
 }
 
 func commandLine() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "chela",
-		Long:          "Chela is a personal assistant. It keeps its settings and data in $CHELA_HOME, by default ~/.chela.",
+		Long:          "Chela is a personal assistant. With no command it sets itself up, if need be, and opens the chat.\nIt keeps its settings and data in $CHELA_HOME, by default ~/.chela.",
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		RunE:          func(c *cobra.Command, _ []string) error { return chat(c.Context()) },
 	}
 	root.AddCommand(&cobra.Command{
 		Use:                "ask [TEXT]",
@@ -75,13 +72,14 @@ func commandLine() *cobra.Command {
 		Use: "serve", Short: "Run the daemon in the foreground", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return serve(c.Context()) },
 	}, &cobra.Command{
-		Use: "chat", Short: "Talk line by line; Ctrl-C stops the work, Ctrl-D leaves", Args: cobra.NoArgs,
+		Use: "chat", Short: "Open the chat; Ctrl-C stops the work, Ctrl-D leaves", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return chat(c.Context()) },
-	}, importCommand(), exportCommand(), mcpCommand(), backupCommand(), restoreCommand(), serviceCommand())
+	}, initCommand(), doctorCommand(), importCommand(), exportCommand(), mcpCommand(), backupCommand(), restoreCommand(), serviceCommand())
 
 	for _, spec := range command.Table {
 		c := &cobra.Command{Use: spec.Name, Short: spec.Summary, Long: strings.TrimSpace(spec.Summary + "\n\n" + spec.Usage), DisableFlagParsing: true} // other flags are the command's, as in chat
 		c.Flags().Bool("json", false, "print JSON")
+		c.ValidArgsFunction = completions(spec)
 		c.RunE = func(c *cobra.Command, args []string) error {
 			asJSON := slices.Contains(args, "--json")
 			args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--json" })

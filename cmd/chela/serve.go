@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chela-assistant/chela/internal/background"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/redact"
 	"github.com/chela-assistant/chela/internal/socket"
@@ -42,14 +43,13 @@ func newProcess(home config.Home) (p *process, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if p.socket, err = socket.Listen(home.Socket()); err != nil {
-		return nil, errors.Join(fmt.Errorf("listen on %s: %w", home.Socket(), err), p.db.Close())
-	}
 	return p, nil
 }
 
 func (p *process) close() {
-	_, _ = p.socket.Close(), os.Remove(p.home.Socket())
+	if p.socket != nil { // while the database's lock keeps out the next daemon's
+		_, _ = os.Remove(p.home.Socket()), p.socket.Close()
+	}
 	_ = p.db.Close() // all is synced
 }
 
@@ -63,7 +63,7 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	logWithout(settings.Keys())
+	logWithout(home, settings.Keys())
 	p, err := newProcess(home)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (p *process) run(ctx context.Context, settings config.Config) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case changed:
-			logWithout(append(settings.Keys(), next.settings.Keys()...))
+			logWithout(p.home, append(settings.Keys(), next.settings.Keys()...))
 			worked, settings = new(settings), next.settings
 		case worked == nil:
 			return err
@@ -113,7 +113,12 @@ func (p *process) run(ctx context.Context, settings config.Config) error {
 }
 
 // listener returns one of the process's socket that can be closed without closing that.
-func (p *process) listener() (net.Listener, error) {
+func (p *process) listener() (_ net.Listener, err error) {
+	if p.socket == nil { // not before, since a socket tells clients that the daemon has started
+		if p.socket, err = socket.Listen(p.home.Socket()); err != nil {
+			return nil, fmt.Errorf("listen on %s: %w", p.home.Socket(), err)
+		}
+	}
 	file, err := p.socket.File()
 	if err != nil {
 		return nil, err
@@ -122,6 +127,6 @@ func (p *process) listener() (net.Listener, error) {
 	return net.FileListener(file)
 }
 
-func logWithout(keys []string) {
-	slog.SetDefault(slog.New(slog.NewTextHandler(redact.Writer{To: os.Stderr, Secrets: keys}, nil)))
+func logWithout(home config.Home, keys []string) {
+	slog.SetDefault(slog.New(slog.NewTextHandler(redact.Writer{To: background.Log(home), Secrets: keys}, nil)))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -64,7 +63,7 @@ func TestASkillHasThreeLevelsAndIsPickedUpLive(t *testing.T) {
 
 func TestTwoHundredSkillsAreFoundBySearch(t *testing.T) {
 	t.Parallel()
-	d := newDaemon(t, func(ctx context.Context, request modeltest.Request) modeltest.Reply { return obey(ctx, request) }).start()
+	d := newDaemon(t, obey).start()
 	d.ask("hello")
 	before := len(d.promptText())
 	files := map[string]string{"skills/zz/SKILL.md": skillText("zz-tax", "File a quarterly tax return; 申报增值税", "Steps")}

@@ -115,7 +115,9 @@ func (s *status) installation(tx *store.Tx) (*installation, error) {
 // stream is the socket's stream with the status added.
 func (s *status) stream(others terminal.Stream) terminal.Stream {
 	return func(scope string, emit func(json.RawMessage) error) error {
-		if scope != statusScope {
+		if scope == checkScope {
+			return s.db.Check()
+		} else if scope != statusScope {
 			return others(scope, emit)
 		}
 		whole, err := store.Read(s.db, s.installation)

@@ -51,6 +51,9 @@ func openPage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := startDaemon(ctx, home); err != nil {
+		return err
+	}
 	client, err := terminal.Dial(ctx, home.Socket(), terminal.Command)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/approvals"
 	"github.com/chela-assistant/chela/agent/teams"
 	"github.com/chela-assistant/chela/channels"
@@ -41,13 +42,14 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	if err := directory.Reconcile(db); err != nil {
 		return err
 	}
-	page := &web.Server{Life: ctx, DB: db, Owner: directory.Owner().Name, Settings: settings.Web}
+	owner := directory.Owner()
+	page := &web.Server{Life: ctx, DB: db, Owner: owner.Name, Settings: settings.Web}
 	in := inbox.New(db, directory, func(m message.Message) {
 		shell.Heard(m)
 		page.Heard(m)
 		lanes.Wake(m)
 	})
-	shell = terminal.NewServer(in, directory.Owner().Name)
+	shell = terminal.NewServer(in, owner.Name)
 	gateways, err := newGateways(settings, in)
 	if err != nil {
 		return err
@@ -63,90 +65,99 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	defer assistant.Checkpoints.Close()
 	defer sandboxes.Close()
 	status := &status{process: p, assistant: assistant, gateways: gateways}
-	shell.Export = status.stream(withSnapshots(home, db, exporter(db, directory.Owner())))
+	shell.Export = status.stream(withSnapshots(home, db, exporter(db, owner)))
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
 		sandboxes.StopAll(name)
 	}}
 	lanes = queue.New(ctx, queue.Options{
 		DB: db, Router: outbox, People: directory, Run: assistant.Run, MaxRuns: settings.Limits.Runs, Abandoned: assistant.Goals.Abandoned,
+		Began: shell.Began, Stepped: shell.Stepped,
 		Answered: func(asked []message.Message, answer message.Answer) {
 			shell.Answered(asked, answer)
 			page.Answered(asked, answer)
 		},
-		Commands: map[string]command.Handler{
-			"new":        assistant.NewCommand,
-			"stop":       assistant.StopCommand,
-			"status":     status.command,
-			"goal":       assistant.Goals.Command,
-			"cron":       assistant.Jobs.Command,
-			"routine":    assistant.Routines.Command,
-			"tasks":      teams.Tasks,
-			"pending":    assistant.Guests.Pending,
-			"approve":    assistant.Guests.Decide,
-			"deny":       assistant.Guests.Decide,
-			"answer":     assistant.Guests.Decide,
-			"share":      assistant.Guests.Command,
-			"precedents": assistant.Guests.Precedents,
-			"grants":     approvals.Grants,
-			"audit":      audit.Command(settings.Location),
-			"note":       assistant.NoteCommand,
-			"notify":     assistant.NotifyCommand,
-			"rule":       assistant.Rules.Command,
-			"context":    assistant.ContextCommand,
-			"sessions":   assistant.SessionsCommand,
-			"resume":     assistant.ResumeCommand,
-			"model":      assistant.ModelCommand,
-			"usage":      assistant.Books.Command,
-			"trace":      tracer{in, outbox, settings.Location}.command,
-			"aside":      outbox.AsideCommand(in.Enqueue),
-			"whoami":     persons.WhoAmI,
-			"link":       persons.Link,
-			"pair":       persons.Link,
-			"invite":     persons.Invite,
-			"people":     persons.List,
-			"web":        page.Command,
-			"help":       command.Help,
-		},
+		Commands: handlers(assistant, persons, status, page),
 	})
 	status.lanes = lanes
-	page.Inbox, page.Recent, page.View = in, assistant.Recent, viewer(assistant, lanes.Commands, directory.Owner())
+	page.Inbox, page.Recent, page.View = in, assistant.Recent, viewer(assistant, lanes.Commands, owner)
+	shell.Goals, shell.Reclaim = assistant.Goals.Lines, outbox.Reclaim
 	outbox.Add(web.Name, page)
-
-	listener, err := p.listener()
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	watch := &watch{process: p, assistant: assistant, outbox: outbox, gateways: gateways, owner: directory.Owner().Name, rewire: end}
 	outbox.Add(terminal.Name, shell)
-	parts := []func(){func() { shell.Serve(ctx, listener) }, func() { desk.Expire(ctx) }, func() { assistant.Guests.Keep(ctx) }, func() { assistant.Jobs.Keep(ctx) }, func() { assistant.Index.Keep(ctx) }, assistant.Resume, lanes.Wait, outbox.Wait}
-	parts = append(parts, func() { watch.keep(ctx) })
+
+	watch := &watch{process: p, assistant: assistant, outbox: outbox, gateways: gateways, owner: owner.Name, rewire: end}
+	loops := []func(context.Context){desk.Expire, assistant.Guests.Keep, assistant.Jobs.Keep, assistant.Index.Keep, watch.keep, upkeep(home, settings.Backup, db, outbox, owner.Name).Keep}
+	for name, gateway := range gateways {
+		outbox.Add(name, gateway)
+		assistant.Downloaders[name], loops = gateway, append(loops, gateway.Receive)
+	}
 	if address := settings.Metrics.Listen; address != "" {
 		port, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w: choose another metrics.listen in config.toml", err)
 		}
 		defer port.Close()
-		parts = append(parts, func() { status.serveMetrics(ctx, port) })
+		loops = append(loops, func(ctx context.Context) { status.serveMetrics(ctx, port) })
 	}
-	parts = append(parts, func() { upkeep(home, settings.Backup, db, outbox, directory.Owner().Name).Keep(ctx) })
-	for name, gateway := range gateways {
-		outbox.Add(name, gateway)
-		assistant.Downloaders[name] = gateway
-		parts = append(parts, func() { gateway.Receive(ctx) })
+	listener, err := p.listener()
+	if err != nil {
+		return err
 	}
+	defer listener.Close()
+	loops = append(loops, func(ctx context.Context) { shell.Serve(ctx, listener) })
 
 	if err := errors.Join(assistant.Rules.Resume(), outbox.Resume(), assistant.Goals.Resume(), lanes.Resume()); err != nil {
 		return fmt.Errorf("take up earlier work: %w", err)
 	}
 	var running sync.WaitGroup
-	for _, part := range parts {
-		running.Go(part)
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
 	}
+	running.Go(assistant.Resume)
 	slog.Info("serving", "home", home, "model", settings.Model.Name, "gateways", gateways.names())
 	running.Wait()
+	lanes.Wait()
+	outbox.Wait()
 	return context.Cause(ctx)
+}
+
+// handlers has one for each command of the table that is no run.
+func handlers(assistant *agent.Agent, persons pairing.Commands, status *status, page *web.Server) map[string]command.Handler {
+	in, outbox := assistant.Approvals.Inbox, assistant.Approvals.Router
+	return map[string]command.Handler{
+		"new":        assistant.NewCommand,
+		"stop":       assistant.StopCommand,
+		"status":     status.command,
+		"goal":       assistant.Goals.Command,
+		"cron":       assistant.Jobs.Command,
+		"routine":    assistant.Routines.Command,
+		"tasks":      teams.Tasks,
+		"pending":    assistant.Guests.Pending,
+		"approve":    assistant.Guests.Decide,
+		"deny":       assistant.Guests.Decide,
+		"answer":     assistant.Guests.Decide,
+		"share":      assistant.Guests.Command,
+		"precedents": assistant.Guests.Precedents,
+		"grants":     approvals.Grants,
+		"audit":      audit.Command(assistant.Config.Location),
+		"note":       assistant.NoteCommand,
+		"notify":     assistant.NotifyCommand,
+		"rule":       assistant.Rules.Command,
+		"context":    assistant.ContextCommand,
+		"sessions":   assistant.SessionsCommand,
+		"resume":     assistant.ResumeCommand,
+		"model":      assistant.ModelCommand,
+		"usage":      assistant.Books.Command,
+		"trace":      tracer{in, outbox, assistant.Config.Location}.command,
+		"aside":      outbox.AsideCommand(in.Enqueue),
+		"whoami":     persons.WhoAmI,
+		"link":       persons.Link,
+		"pair":       persons.Link,
+		"invite":     persons.Invite,
+		"people":     persons.List,
+		"web":        page.Command,
+		"help":       command.Help,
+	}
 }
 
 type gateways map[string]channels.Gateway

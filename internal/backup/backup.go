@@ -42,7 +42,7 @@ type Manifest struct {
 
 // transient names what no backup holds and no restore touches. Any other entry of a home is part of it.
 func transient(name string) bool {
-	return slices.Contains([]string{"chela.sock", "run", "backups", "lost+found", stagingName}, name) || strings.HasPrefix(name, databaseName+".")
+	return slices.Contains([]string{"chela.sock", "chela.pid", "chela.log", "chela.log.1", "run", "backups", "lost+found", stagingName}, name) || strings.HasPrefix(name, databaseName+".")
 }
 
 func (m Manifest) covers(name string) bool {

@@ -25,15 +25,23 @@ var (
 
 // room says why a folder's disk cannot take so many more bytes.
 func room(folder string, bytes int64) error {
+	_, err := roomLeft(folder, bytes)
+	return err
+}
+
+// Free returns the bytes that a folder's disk has free, and an error if they are too few.
+func Free(folder string) (int64, error) { return roomLeft(folder, 0) }
+
+func roomLeft(folder string, bytes int64) (free int64, err error) {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(folder, &disk) != nil || disk.Blocks == 0 { // it does not say
-		return nil
+		return 0, nil
 	}
 	free, spare := int64(disk.Bavail*uint64(disk.Bsize)), min(spareBytes, int64(disk.Blocks*uint64(disk.Bsize)/20))
 	if free-bytes < spare {
-		return fmt.Errorf("%w for %s, where %d MiB must stay free: make room there", errFull, folder, spare>>20)
+		return free, fmt.Errorf("%w for %s, where %d MiB must stay free: make room there", errFull, folder, spare>>20)
 	}
-	return nil
+	return free, nil
 }
 
 // meter stops writing at a limit, before the disk is full, and when ctx ends.

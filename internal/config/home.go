@@ -35,6 +35,15 @@ func (h Home) Database() string { return h.join("chela.db") }
 // Socket is where the daemon listens for terminals.
 func (h Home) Socket() string { return h.join("chela.sock") }
 
+// Log is where a daemon logs that a client has started.
+func (h Home) Log() string { return h.join("chela.log") }
+
+// PID is the path of the file with the process id of the last such daemon.
+func (h Home) PID() string { return h.join("chela.pid") }
+
+// History is the path of what was typed in the chat.
+func (h Home) History() string { return h.join("history") }
+
 // Workspaces is the folder of everyone's workspaces.
 func (h Home) Workspaces() string { return h.join("workspaces") }
 

@@ -31,7 +31,7 @@ func Load(home Home) (Config, error) { return LoadWith(home, os.Getenv) }
 func LoadWith(home Home, environment func(name string) string) (Config, error) {
 	text, err := readText(home.Config())
 	if errors.Is(err, fs.ErrNotExist) {
-		return Config{}, fmt.Errorf("%s does not exist. Create it with at least:\n\n%s", home.Config(), example)
+		return Config{}, fmt.Errorf("%s does not exist. Create it with `chela`, or write at least:\n\n%s", home.Config(), example)
 	} else if err != nil {
 		return Config{}, err
 	}
@@ -70,6 +70,11 @@ func readEnv(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s cannot be read: write each line as NAME=value, and close every quote", path)
 	}
 	return variables, nil
+}
+
+// Parse is Load for a text and variables that are not yet in a home.
+func Parse(text []byte, variables map[string]string) (Config, error) {
+	return parse(text, func(name string) string { return variables[name] })
 }
 
 func parse(text []byte, lookup func(name string) string) (Config, error) {

@@ -3,10 +3,13 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/chela-assistant/chela/internal/config"
 )
 
 // Bot is a gateway's part of a Plan.
@@ -40,6 +43,24 @@ func checkBot(ctx context.Context, plan Plan, b Bot) error {
 	if err != nil {
 		return err
 	}
+	if err := tryBot(ctx, settings, b.Gateway); err != nil {
+		return fmt.Errorf("the token for %s failed the test: %w", b.Gateway, err)
+	}
+	return nil
+}
+
+// TryBot tests a gateway's tokens, and names the remedy.
+func TryBot(ctx context.Context, settings config.Config, gateway string) error {
+	err := tryBot(ctx, settings, gateway)
+	if errors.Is(err, errRefused) {
+		return fmt.Errorf("%w: copy its token again, and set %s's in config.toml or .env", err, gateway)
+	} else if err != nil {
+		return fmt.Errorf("%w: check the network, the token and %s.api_url", err, gateway)
+	}
+	return nil
+}
+
+func tryBot(ctx context.Context, settings config.Config, gateway string) (err error) {
 	ask := func(method, address string, header http.Header) error {
 		var answer struct {
 			OK bool
@@ -50,7 +71,7 @@ func checkBot(ctx context.Context, plan Plan, b Bot) error {
 		}
 		return fmt.Errorf("%w by %s", errRefused, hostOf(address))
 	}
-	switch b.Gateway {
+	switch gateway {
 	case "telegram":
 		err = ask(http.MethodGet, settings.Telegram.APIURL+"/bot"+settings.Telegram.Token+"/getMe", http.Header{})
 	case "slack":
@@ -60,8 +81,5 @@ func checkBot(ctx context.Context, plan Plan, b Bot) error {
 		root, _, _ := strings.Cut(settings.Discord.APIURL, "/api/v")
 		err = ask(http.MethodGet, below(root, "/api")+"/v9/users/@me", http.Header{"Authorization": {"Bot " + settings.Discord.Token}})
 	}
-	if err != nil {
-		return fmt.Errorf("the token for %s failed the test: %w", b.Gateway, err)
-	}
-	return nil
+	return err
 }

@@ -83,22 +83,26 @@ func window(ctx context.Context, server config.Model, models []listed) int {
 	return min(tokens, mostWindow)
 }
 
-// try makes one real call. It offers a tool, since a model that takes none is of no use.
-func try(ctx context.Context, plan Plan) error {
-	settings, err := plan.settings()
-	if err != nil {
-		return err
-	}
+// TryModel makes one real call. It offers a tool, since a model that takes none is of no use.
+func TryModel(ctx context.Context, settings config.Config, name string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, trialTimeout, errors.New("it did not answer within three minutes"))
 	defer cancel()
-	_, err = model.New(settings).Complete(ctx, model.Request{
+	settings.Model.Fallbacks = nil // or one would answer for it
+	_, err := model.New(settings).Complete(ctx, model.Request{
 		Messages: []json.RawMessage{
 			model.Message{Role: model.System, Content: "This is a test of the connection."}.Encode(),
 			model.Message{Role: model.User, Content: "Say OK."}.Encode(),
 		},
 		Tools: json.RawMessage(`[{"type":"function","function":{"name":"wait","description":"Not needed here.","parameters":{"type":"object","properties":{"why":{"type":"string"}}}}}]`),
-	}, settings.Model.Name)
-	if err == nil {
+	}, name)
+	return err
+}
+
+func try(ctx context.Context, plan Plan) error {
+	settings, err := plan.settings()
+	if err != nil {
+		return err
+	} else if err = TryModel(ctx, settings, settings.Model.Name); err == nil {
 		return nil
 	}
 	cause := err.Error()

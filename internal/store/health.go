@@ -1,6 +1,16 @@
 package store
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
 
 var errLookedOnly = errors.New("nothing to commit")
 
@@ -16,4 +26,47 @@ func (db *DB) Problem() error {
 		return *refusal
 	}
 	return nil
+}
+
+// ErrDamaged means that the file is not as it was written.
+var ErrDamaged = errors.New("the database is damaged")
+
+// Check walks every page of keys, beside any writers.
+func (db *DB) Check() error { return check(db.bolt.Load()) }
+
+// CheckFile is Check for a database that nobody has open. It changes nothing.
+func CheckFile(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return err
+	}
+	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return ErrLocked
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w: give the home back to this user, with chown -R", err)
+	case err != nil:
+		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
+	defer bolt.Close()
+	return check(bolt)
+}
+
+func check(bolt *bbolt.DB) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
+		}
+	}()
+	var read func(*bbolt.Bucket) error
+	read = func(b *bbolt.Bucket) error {
+		return b.ForEachBucket(func(key []byte) error { return read(b.Bucket(key)) })
+	}
+	return bolt.View(func(tx *Tx) error {
+		if format, _ := meta.Get(tx, formatKey); format > len(migrations)+1 {
+			return fmt.Errorf("it has format %d, which is newer than this Chela: upgrade Chela", format)
+		}
+		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error { return read(b) })
+	})
 }

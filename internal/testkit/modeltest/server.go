@@ -83,6 +83,7 @@ func Start(script Script) (*Server, func()) {
 	}
 	mux.HandleFunc("POST /v1/audio/transcriptions", transcribe)
 	mux.HandleFunc("POST /v1/embeddings", embed)
+	mux.HandleFunc("GET /v1/models", models)
 	listening := httptest.NewServer(mux)
 	s.URL = listening.URL + "/v1"
 	return s, func() {
@@ -159,6 +160,14 @@ func (s *Server) TakeRefused() (refused []error) {
 	defer s.state.Unlock()
 	refused, s.refused = s.refused, nil
 	return refused
+}
+
+func models(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Authorization") != "Bearer "+Key && r.Header.Get("X-Api-Key") != Key {
+		Fail(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided.").Raw(w, r)
+		return
+	}
+	chattest.Respond(w, http.StatusOK, object{"data": []object{{"id": "older", "created": 1}, {"id": "scripted", "created": 2}, {"id": "text-embedding", "created": 3}}})
 }
 
 // transcribe hears the text that follows an Ogg file's first four bytes. Like the real endpoint it
