@@ -15,9 +15,6 @@ import (
 
 // gateways measures a new home with all three platforms on. They take turns, so that they meet the same noise.
 func (b *bench) gateways(ctx context.Context) error {
-	if !b.own {
-		return nil
-	}
 	slack, stopSlack := slacktest.Start()
 	defer stopSlack()
 	discord, stopDiscord := discordtest.Start()
@@ -42,11 +39,11 @@ func (b *bench) gateways(ctx context.Context) error {
 		if i == 0 {
 			_ = backoff.Sleep(ctx, 5*time.Second)
 			resident, _ := b.process.usage()
-			b.figures[allMemory] = float64(resident) / 1e6
+			b.note("Three gateways: idle memory", "%.1f MB", float64(resident)/1e6)
 		}
 	}
-	for name, all := range times {
-		b.figures[allLatency+name] = median(all)
+	for _, p := range platforms {
+		b.note("Three gateways: message to reply, "+p.Name(), "%.2f ms", median(times[p.Name()]))
 	}
 	return nil
 }

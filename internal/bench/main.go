@@ -1,6 +1,6 @@
 // Bench measures Chela, and any peers, against the same local Telegram and scripted model.
 //
-//	go run ./internal/bench [NAME=LAUNCH_SCRIPT]...
+//	go run ./internal/bench [FLAGS] [NAME=LAUNCH_SCRIPT]...
 //
 // A launch script starts its assistant in the foreground from HOME_DIR, TELEGRAM_URL,
 // TELEGRAM_TOKEN and MODEL_URL. docs/performance.md defines the measures.
@@ -10,11 +10,13 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chela-assistant/chela/internal/testkit"
@@ -23,15 +25,22 @@ import (
 //go:embed chela.sh
 var chelaScript string
 
+var (
+	parts     = flag.String("parts", "peers,loads,scale,capacity", "the tables to make")
+	backends  = flag.String("backends", "containerd,builtin", "of Chela's; containerd needs $CONTAINERD_ADDRESS")
+	sandboxes = flag.Int("sandboxes", 200, "to hold at once, up to 999")
+)
+
 type subject struct {
 	name    string
 	command []string
-	own     bool // it is Chela, which is also measured on Slack and Discord
+	binary  string // if it is Chela
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Args[1:])
+	flag.Parse()
+	err := run(ctx, flag.Args())
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -49,38 +58,28 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer remove()
-	var subjects []subject
-	for _, backend := range []string{"containerd", "builtin"} {
+	var own []subject
+	for backend := range strings.SplitSeq(*backends, ",") {
 		if backend == "builtin" || os.Getenv("CONTAINERD_ADDRESS") != "" {
-			subjects = append(subjects, subject{"Chela, " + backend, []string{"bash", "-c", chelaScript, "chela.sh", binary, backend}, true})
+			own = append(own, subject{"Chela, " + backend, []string{"bash", "-c", chelaScript, "chela.sh", binary, backend}, binary})
 		}
 	}
-
-	lines := append([]string{"| Measure |", "|---|"}, rows()...)
-	for _, s := range append(subjects, peers...) {
-		fmt.Fprintln(os.Stderr, "measuring", s.name)
-		figures, err := measure(ctx, s)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+	for part := range strings.SplitSeq(*parts, ",") {
+		subjects, figures := own, &table{cells: map[[2]string]string{}}
+		if part == "peers" {
+			subjects = slices.Concat(own, peers)
+		} else if part == "scale" { // it starts no sandbox
+			subjects = own[max(len(own)-1, 0):]
 		}
-		lines[0] += " " + s.name + " |"
-		lines[1] += "--:|"
-		for i, m := range measures {
-			if figure, measured := figures[m.name]; measured {
-				lines[i+2] += fmt.Sprintf(" "+m.format, figure)
+		for _, s := range subjects {
+			fmt.Fprintln(os.Stderr, "measuring", part, "of", s.name)
+			if err := measure(ctx, s, part, figures); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
 			}
-			lines[i+2] += " |"
 		}
+		fmt.Print(figures, "\n\n")
 	}
-	fmt.Println(strings.Join(lines, "\n"))
 	return nil
-}
-
-func rows() (labels []string) {
-	for _, m := range measures {
-		labels = append(labels, "| "+m.name+" |")
-	}
-	return labels
 }
 
 func parsePeers(args []string) (peers []subject, err error) {
@@ -92,7 +91,7 @@ func parsePeers(args []string) (peers []subject, err error) {
 		if script, err = filepath.Abs(script); err != nil {
 			return nil, err
 		}
-		peers = append(peers, subject{name, []string{"bash", script}, false})
+		peers = append(peers, subject{name, []string{"bash", script}, ""})
 	}
 	addresses, err := net.InterfaceAddrs()
 	for _, address := range addresses {

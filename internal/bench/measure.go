@@ -16,38 +16,7 @@ import (
 	"github.com/chela-assistant/chela/internal/testkit/telegramtest"
 )
 
-const (
-	restart       = "Restart to first reply"
-	memory        = "Idle memory"
-	latency       = "Message to reply"
-	shellStep     = "Shell tool step"
-	firstStep     = "First shell step in a chat"
-	largeStep     = "Shell tool step among 50,000 files"
-	largeFirst    = "First checkpoint of 50,000 files"
-	amidGoals     = "Message to reply, with 20 goals running"
-	idleCPU       = "Idle CPU in 20 s"
-	jobsCPU       = "10,000 jobs: idle CPU in 20 s"
-	jobsRestart   = "10,000 jobs: restart to first reply"
-	storedRestart = "100,000 messages: restart to first reply"
-	storedLatency = "100,000 messages: message to reply"
-	storedSearch  = "100,000 messages: `memory search`, 95th percentile"
-	jobsDelay     = "10,000 jobs: due time to reminder"
-	cpu           = "CPU per message"
-	crowd         = "20 people at once"
-	greeting      = "Request for a greeting"
-	lost          = "Lost to one `kill -9`"
-	allMemory     = "Three gateways: idle memory"
-	allLatency    = "Three gateways: message to reply, "
-)
-
-var measures = []struct{ name, format string }{
-	{restart, "%.0f ms"}, {memory, "%.1f MB"}, {latency, "%.2f ms"}, {shellStep, "%.2f ms"}, {firstStep, "%.1f ms"},
-	{largeStep, "%.2f ms"}, {largeFirst, "%.0f ms"}, {amidGoals, "%.2f ms"},
-	{idleCPU, "%.1f ms"}, {jobsCPU, "%.1f ms"}, {jobsRestart, "%.0f ms"}, {jobsDelay, "%.1f ms"},
-	{storedRestart, "%.0f ms"}, {storedLatency, "%.2f ms"}, {storedSearch, "%.1f ms"},
-	{cpu, "%.2f ms"}, {crowd, "%.0f ms"}, {greeting, "%.0f B"}, {lost, "%.0f of 20"},
-	{allMemory, "%.1f MB"}, {allLatency + "telegram", "%.2f ms"}, {allLatency + "slack", "%.2f ms"}, {allLatency + "discord", "%.2f ms"},
-}
+const latency = "Message to reply"
 
 const (
 	chats    = 20
@@ -65,28 +34,44 @@ type bench struct {
 	model    *modeltest.Server
 	script   script
 	process  process
-	figures  map[string]float64
+	table    *table
+	column   string
+	restart  float64 // milliseconds
 }
 
-func measure(ctx context.Context, s subject) (map[string]float64, error) {
+func (b *bench) note(row, format string, figure float64) {
+	b.table.set(row, b.column, fmt.Sprintf(format, figure))
+}
+
+// stepsOf returns those of a part. Peers have only the first.
+func (b *bench) stepsOf(part string) []func(context.Context) error {
+	return map[string][]func(context.Context) error{
+		"peers":    {b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill},
+		"loads":    {b.large, b.goals, b.gateways},
+		"scale":    {b.emptyHome, b.largeHome},
+		"capacity": {b.capacity},
+	}[part]
+}
+
+func measure(ctx context.Context, s subject, part string, figures *table) error {
 	dir, err := os.MkdirTemp("", "chela-bench")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b := &bench{subject: s, dir: dir, home: "home", figures: map[string]float64{lost: 0}}
+	b := &bench{subject: s, dir: dir, home: "home", table: figures, column: s.name}
 	var stopTelegram, stopModel func()
 	b.telegram, stopTelegram = telegramtest.Start()
 	defer stopTelegram()
 	b.model, stopModel = modeltest.Start(b.script.answer)
 	defer stopModel()
 	defer func() { b.process.end(syscall.SIGTERM) }()
-	for _, step := range []func(context.Context) error{b.greet, b.restarts, b.idle, b.inTurn, b.shell, b.atOnce, b.kill, b.large, b.goals, b.jobs, b.stored, b.gateways} {
+	for _, step := range b.stepsOf(part) {
 		if err := errors.Join(step(ctx), backoff.Sleep(ctx, settle)); err != nil {
-			return nil, fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
+			return fmt.Errorf("%w (its log is in %s; the model refused %v)", err, dir, b.model.Refused())
 		}
 	}
 	b.process.end(syscall.SIGTERM)
-	return b.figures, os.RemoveAll(dir)
+	return os.RemoveAll(dir)
 }
 
 // greet is also the first start, which sets up the home and so is not timed.
@@ -95,23 +80,22 @@ func (b *bench) greet(ctx context.Context) error {
 	if _, err := b.startFor(ctx, t); err != nil {
 		return err
 	}
-	b.figures[greeting] = float64(len(t.requests[0].Body))
+	b.note("Request for a greeting", "%.0f B", float64(len(t.requests[0].Body)))
 	return nil
 }
 
-func (b *bench) restarts(ctx context.Context) error { return b.restartsAs(ctx, restart, 1001) }
-
-func (b *bench) restartsAs(ctx context.Context, figure string, chat int64) error {
+func (b *bench) restarts(ctx context.Context) error {
 	var times []time.Duration
 	for range 3 {
 		b.process.end(syscall.SIGTERM)
-		took, err := b.startFor(ctx, b.send(&task{chat: chat}))
+		took, err := b.startFor(ctx, b.send(&task{chat: 1001}))
 		if err := errors.Join(err, backoff.Sleep(ctx, time.Second)); err != nil {
 			return err
 		}
 		times = append(times, took)
 	}
-	b.figures[figure] = median(times)
+	b.restart = median(times)
+	b.note("Restart to first reply", "%.0f ms", b.restart)
 	return nil
 }
 
@@ -119,21 +103,22 @@ func (b *bench) idle(ctx context.Context) error {
 	_, err := b.await(ctx, b.send(&task{chat: 1001}))
 	err = errors.Join(err, backoff.Sleep(ctx, 5*time.Second))
 	resident, _ := b.process.usage()
-	b.figures[memory] = float64(resident) / 1e6
+	b.note("Idle memory", "%.1f MB", float64(resident)/1e6)
 	return err
 }
 
-func (b *bench) inTurn(ctx context.Context) (err error) {
+func (b *bench) inTurn(ctx context.Context) error {
 	_, before := b.process.usage()
-	b.figures[latency], err = b.replies(ctx, func(i int64) task { return task{chat: 1001 + i%chats} })
+	reply, err := b.replies(ctx, messages, func(i int64) task { return task{chat: 1001 + i%chats} })
 	_, after := b.process.usage()
-	b.figures[cpu] = milliseconds(after-before) / messages
+	b.note(latency, "%.2f ms", reply)
+	b.note("CPU per message", "%.2f ms", milliseconds(after-before)/messages)
 	return err
 }
 
-func (b *bench) replies(ctx context.Context, next func(int64) task) (float64, error) {
+func (b *bench) replies(ctx context.Context, n int64, next func(int64) task) (float64, error) {
 	var times []time.Duration
-	for i := range int64(messages) {
+	for i := range n {
 		took, err := b.await(ctx, b.send(new(next(i))))
 		if err := errors.Join(err, backoff.Sleep(ctx, 150*time.Millisecond)); err != nil {
 			return 0, err
@@ -146,7 +131,8 @@ func (b *bench) replies(ctx context.Context, next func(int64) task) (float64, er
 func (b *bench) shell(ctx context.Context) error {
 	all, firsts, err := b.steps(ctx, func(i int64) int64 { return 1021 + i })
 	if err == nil {
-		b.figures[shellStep], b.figures[firstStep] = median(all), median(firsts)
+		b.note("Shell tool step", "%.2f ms", median(all))
+		b.note("First shell step in a chat", "%.1f ms", median(firsts))
 	}
 	return err
 }
@@ -170,20 +156,27 @@ func (b *bench) steps(ctx context.Context, chat func(int64) int64) (all, firsts 
 }
 
 func (b *bench) atOnce(ctx context.Context) error {
-	tasks := b.sendToAll(task{chat: 1041, delay: 200 * time.Millisecond})
+	tasks := b.sendToAll(task{chat: 1041, delay: 200 * time.Millisecond}, chats)
+	last, err := b.awaitAll(ctx, tasks)
+	b.note("20 people at once", "%.0f ms", milliseconds(last.Sub(tasks[0].sent)))
+	return err
+}
+
+func (b *bench) awaitAll(ctx context.Context, tasks []*task) (last time.Time, err error) {
 	for _, t := range tasks {
 		took, err := b.await(ctx, t)
 		if err != nil {
-			return err
+			return last, err
+		} else if t.sent.Add(took).After(last) {
+			last = t.sent.Add(took)
 		}
-		b.figures[crowd] = max(b.figures[crowd], milliseconds(t.sent.Add(took).Sub(tasks[0].sent)))
 	}
-	return nil
+	return last, nil
 }
 
 func (b *bench) kill(ctx context.Context) error {
 	hold := make(chan struct{})
-	tasks := b.sendToAll(task{chat: 1061, hold: hold})
+	tasks := b.sendToAll(task{chat: 1061, hold: hold}, chats)
 	inFlight, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, t := range tasks {
@@ -199,13 +192,15 @@ func (b *bench) kill(ctx context.Context) error {
 	if err := b.start(); err != nil {
 		return err
 	}
-	recovery, cancel := context.WithTimeout(ctx, 15*time.Second+time.Duration(8*b.figures[restart])*time.Millisecond)
+	recovery, cancel := context.WithTimeout(ctx, 15*time.Second+time.Duration(8*b.restart)*time.Millisecond)
 	defer cancel()
+	lost := 0.0
 	for _, t := range tasks {
 		if _, answered := b.telegram.AwaitText(recovery, t.chat, t.answer()); !answered {
-			b.figures[lost]++
+			lost++
 		}
 	}
+	b.note("Lost to one `kill -9`", "%.0f of 20", lost)
 	return nil
 }
 
@@ -242,8 +237,8 @@ func (b *bench) send(t *task) *task {
 	return t
 }
 
-func (b *bench) sendToAll(first task) (tasks []*task) {
-	for i := range int64(chats) {
+func (b *bench) sendToAll(first task, n int) (tasks []*task) {
+	for i := range int64(n) {
 		t := first
 		t.chat += i
 		tasks = append(tasks, b.send(&t))

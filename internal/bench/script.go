@@ -19,6 +19,7 @@ type task struct {
 	number int
 	chat   int64
 	words  string        // further ones in the message
+	grep   string        // if set, a search before the answer
 	steps  int           // shell commands before the answer
 	delay  time.Duration // of each model call
 	hold   chan struct{} // if set, the model waits for it
@@ -69,7 +70,9 @@ func (s *script) answer(ctx context.Context, request modeltest.Request) modeltes
 	if t.delay > 0 {
 		_ = backoff.Sleep(ctx, t.delay)
 	}
-	if step < t.steps {
+	if step == 0 && t.grep != "" {
+		return modeltest.Use("grep", map[string]string{"pattern": t.grep})
+	} else if step < t.steps {
 		return shellCall(request, fmt.Sprintf("printf out-%%s-%%s %d %d", t.number, step))
 	}
 	return modeltest.Say(t.answer())

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/backoff"
+	"github.com/chela-assistant/chela/internal/model"
+	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/index"
+	"github.com/chela-assistant/chela/memory/journal"
+)
+
+// prose has words as frequent as a language's.
+type prose struct{ *rand.Zipf }
+
+func newProse() prose { return prose{rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 20, 50_000)} }
+
+func (p prose) words(n int) string {
+	var text strings.Builder
+	for range n {
+		fmt.Fprintf(&text, " w%dx", p.Uint64())
+	}
+	return text.String()
+}
+
+// fill gives people a past of so many turns, written as turns leave it. Each is two messages.
+func fill(ctx context.Context, path string, turns map[string]int) error {
+	db, err := store.Open(path)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	x, p := &index.Index{DB: db}, newProse()
+	merging, stop := context.WithCancel(ctx)
+	merged := make(chan struct{})
+	go func() {
+		defer close(merged)
+		x.Keep(merging)
+	}()
+	const inSession = 500
+	for name, count := range turns {
+		for n := 0; n < count && err == nil; n += inSession {
+			err = db.Update(func(tx *store.Tx) error {
+				session, err := journal.Open(tx, inbox.LaneOf(name))
+				for i := n; i < min(n+inSession, count) && err == nil; i++ {
+					asked, answer := p.words(12), p.words(40)
+					session.Append(model.Message{Role: model.User, Content: asked})
+					session.Append(model.Message{Role: model.Assistant, Content: answer})
+					err = x.Put(tx, index.Doc{Scope: name, Source: fmt.Sprint("turn ", i), Kind: "conversation", Text: asked + "\n" + answer, Time: time.Now().Add(time.Duration(i-count) * 20 * time.Minute)})
+				}
+				return errors.Join(err, session.Changes()(tx), journal.StartNew(tx, inbox.LaneOf(name)))
+			})
+		}
+	}
+	for last := -1; err == nil; { // until the index has nothing more to merge
+		now, _ := store.Read(db, func(tx *store.Tx) (int, error) { return tx.ID(), nil })
+		if now == last {
+			break
+		}
+		last, err = now, backoff.Sleep(ctx, settle)
+	}
+	stop()
+	<-merged
+	return err
+}
