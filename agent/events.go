@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -78,6 +79,10 @@ func (r *run) permit(work context.Context, call model.Call, approved *approvals.
 		}
 	}
 	p := r.judge(call, approved)
+	for _, command := range standingCommands(p.intent) {
+		later := r.fire(work, hooks.Event{Name: config.PreToolUse, Subject: "shell", Call: map[string]any{"command": command}, Settled: true, Fields: map[string]any{"tool_use_id": call.ID}})
+		o.Blocked, o.Ask = cmp.Or(o.Blocked, later.Blocked), cmp.Or(o.Ask, later.Ask)
+	}
 	switch p.note = o.Context; {
 	case p.refusal != "":
 	case o.Blocked != "":

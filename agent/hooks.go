@@ -74,12 +74,15 @@ func (r *run) pathFor(h hooks.Hook, absolute string) string {
 // commandHook has a sandbox of its own, where no process of the model's can reach it.
 func (r *run) commandHook(work context.Context, h hooks.Hook, input map[string]any) (hooks.Answer, error) {
 	var lines bytes.Buffer
-	for _, m := range r.said(h) {
+	for _, m := range r.said(h, input) {
 		role := map[bool]string{true: "assistant", false: "user"}[m.Role == model.Assistant]
 		_ = json.NewEncoder(&lines).Encode(map[string]any{"type": role, "message": map[string]any{"role": role, "content": []any{map[string]string{"type": "text", "text": m.Content}}}})
 	}
 	folder, _ := input["cwd"].(string)
 	if h.OnHost {
+		if !r.owners() { // what another person keeps in their folder must not run with the owner's rights
+			folder = "/"
+		}
 		return hooks.OnHost(work, h.Script(folder, r.Home.Hooks(), lines.String(), input))
 	}
 	sandbox := r.place + "/hooks" + map[bool]string{true: message.ReadOnly}[r.readOnly()]
@@ -92,8 +95,8 @@ func (r *run) commandHook(work context.Context, h hooks.Hook, input map[string]a
 	return hooks.Ended(result.Text)
 }
 
-// said returns the window's words, for the hooks that look back on it.
-func (r *run) said(h hooks.Hook) (said []model.Message) {
+// said returns the window's words and the answer in question, for the hooks that look back.
+func (r *run) said(h hooks.Hook, input map[string]any) (said []model.Message) {
 	if h.Event != config.Stop && h.Event != config.SubagentStop && h.Event != config.PreCompact {
 		return nil
 	}
@@ -102,6 +105,9 @@ func (r *run) said(h hooks.Hook) (said []model.Message) {
 		if json.Unmarshal(encoded, &m) == nil && m.Role != model.Tool && m.Content != "" {
 			said = append(said, m)
 		}
+	}
+	if answer, _ := input["last_assistant_message"].(string); answer != "" {
+		said = append(said, model.Message{Role: model.Assistant, Content: answer})
 	}
 	return said
 }
@@ -149,7 +155,7 @@ func (r *run) mcpHook(work context.Context, h hooks.Hook, input map[string]any) 
 
 func (r *run) modelHook(work context.Context, h hooks.Hook, input string) (string, error) {
 	task := hookTask + strings.ReplaceAll(h.Prompt, "$ARGUMENTS", "(the event)") + "\n\n"
-	text := "<conversation>\n" + message.Ends(strings.Join(transcript(r.said(h)), "\n"), r.budget()/8) + "\n</conversation>\n<event>\n" + input + "\n</event>"
+	text := "<conversation>\n" + message.Ends(strings.Join(transcript(r.said(h, nil)), "\n"), r.budget()/8) + "\n</conversation>\n<event>\n" + input + "\n</event>"
 	if len(text) > r.budget()/2 { // a part of a call is no ground to let it pass
 		return "", errors.New("the event is too long for the model")
 	} else if h.Type == config.PromptHook {

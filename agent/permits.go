@@ -174,11 +174,7 @@ func (r *run) weighStanding(p *permit) {
 	if r.session.Notes.Tainted && !harmless {
 		p.need("It outlasts this conversation, which holds text from outside that may be behind it.", "")
 	}
-	spec, _ := goals.Parse(p.intent.Text("text"))
-	for _, command := range append(spec.Checks, p.intent.Text("gate")) {
-		if command == "" {
-			continue
-		}
+	for _, command := range standingCommands(p.intent) {
 		switch rule := r.Policy.MatchScript(policy.Parse(command)); rule.Effect {
 		case policy.Deny:
 			p.rule, p.refusal = rule.String(), "the owner's rule "+rule.Text+" denies a command in this."
@@ -187,6 +183,15 @@ func (r *run) weighStanding(p *permit) {
 		case policy.Allow:
 		}
 	}
+}
+
+// standingCommands returns those that a call leaves to be run later: a goal's checks, or a job's gate.
+func standingCommands(intent tools.Intent) []string {
+	if intent.Access != tools.Stands {
+		return nil
+	}
+	spec, _ := goals.Parse(intent.Text("text"))
+	return slices.DeleteFunc(append(spec.Checks, intent.Text("gate")), func(command string) bool { return command == "" })
 }
 
 func (p *permit) need(reason, grant string) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 )
@@ -25,6 +26,8 @@ const maxWordsBytes = 10_000
 type Hook struct {
 	config.Hook
 	Plugin  string // its folder, if the hook is a plugin's
+	only    policy.Rules
+	fault   error
 	pattern *regexp.Regexp
 }
 
@@ -34,7 +37,17 @@ func New(settings config.Hook, plugin string) Hook {
 	if pattern != "" && !strings.ContainsAny(pattern, `.*+?()[]{}^$\`) {
 		pattern = "(?i)^(" + strings.NewReplacer(",", "|", " ", "").Replace(pattern) + ")$"
 	}
-	return Hook{settings, plugin, regexp.MustCompile(pattern)}
+	return Hook{Hook: settings, Plugin: plugin, pattern: regexp.MustCompile(pattern)}
+}
+
+// Faulty stands in for a hook that cannot be read. It fails wherever that one might have been heard.
+func Faulty(settings config.Hook, fault error) Hook {
+	if _, err := regexp.Compile(settings.Matcher); err != nil {
+		settings.Matcher = ""
+	}
+	h := New(settings, "")
+	h.fault = fault
+	return h
 }
 
 func (h Hook) String() string {
@@ -88,11 +101,17 @@ func Hearing(all []Hook, name, subject string) (hearing []Hook) {
 // Fire runs hooks in turn. After one has rewritten a call, all the others see it again.
 func Fire(hearing []Hook, e Event, run func(Hook, map[string]any) (Answer, error)) (o Outcome) {
 	for i, h := range hearing {
+		if !h.applies(e) {
+			continue
+		}
 		input := map[string]any{"hook_event_name": e.Name}
 		if maps.Copy(input, e.Fields); e.Call != nil {
 			input["tool_name"], input["tool_input"] = h.knowsAs(e.Subject), e.toolInput(h)
 		}
-		answer, err := run(h, input)
+		answer, err := Answer{}, h.fault
+		if err == nil {
+			answer, err = run(h, input)
+		}
 		r, err := read(h, answer, err)
 		switch {
 		case h.Async:
@@ -140,6 +159,9 @@ func read(h Hook, a Answer, failure error) (r reply, err error) {
 	byModel := h.Type == config.PromptHook || h.Type == config.AgentHook
 	if from, to := strings.Index(out, "{"), strings.LastIndex(out, "}"); byModel && from >= 0 && to > from {
 		out = out[from : to+1]
+	}
+	if first, rest, _ := strings.Cut(out, "\n"); !byModel && strings.HasPrefix(strings.ReplaceAll(first, " ", ""), `{"async":true`) {
+		out = strings.TrimSpace(rest) // it offered to go on in the background, and was waited for
 	}
 	switch {
 	case failure != nil:

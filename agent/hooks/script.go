@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/chela-assistant/chela/agent/policy"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/message"
 )
@@ -27,7 +29,23 @@ head -c 4000 "$d/err" >"$d/said"; echo "$code"; head -c 16000 "$d/out"; printf '
 // Script returns the shell that runs a command hook in a folder.
 func (h Hook) Script(folder, pluginRoot, transcript string, input map[string]any) string {
 	encoded, _ := json.Marshal(input) // it came from JSON
-	return fmt.Sprintf(script, executor.Quote(folder), executor.Quote(pluginRoot), executor.Quote(transcript), executor.Quote(string(encoded[1:])), executor.Quote(h.Command))
+	return h.shield() + fmt.Sprintf(script, executor.Quote(folder), executor.Quote(pluginRoot), executor.Quote(transcript), executor.Quote(string(encoded[1:])), executor.Quote(h.Command))
+}
+
+// shield keeps a guard from running what the model wrote, unawares: a program in the workspace's
+// part of PATH, or a json.py beside a python3 -c.
+func (h Hook) shield() (commands string) {
+	if h.guards() && !h.OnHost {
+		commands = `case ${PATH##*:} in */.local/bin) PATH=${PATH%:*}; esac; `
+	}
+	if slices.ContainsFunc(policy.Parse(h.Command).Commands, inlinePython) {
+		commands += "export PYTHONSAFEPATH=1; " // which a script's own neighbours could not bear
+	}
+	return commands
+}
+
+func inlinePython(c policy.Command) bool {
+	return strings.HasPrefix(c.Words[0], "python") && (len(c.Words) == 1 || slices.Contains([]string{"-c", "-"}, c.Words[1]))
 }
 
 // Ended reads a Script's output.

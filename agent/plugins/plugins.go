@@ -24,6 +24,7 @@ import (
 
 const (
 	manifestFile = ".claude-plugin/plugin.json"
+	hooksFile    = "hooks/hooks.json"
 	maxFileBytes = 1 << 20
 )
 
@@ -48,8 +49,13 @@ type manifest struct {
 }
 
 type hookTable map[string][]struct {
-	Matcher string        `json:"matcher"`
-	Hooks   []config.Hook `json:"hooks"`
+	Matcher string      `json:"matcher"`
+	Hooks   []hookEntry `json:"hooks"`
+}
+
+type hookEntry struct {
+	config.Hook
+	If string `json:"if"`
 }
 
 func read(dir string) (p Plugin) {
@@ -58,12 +64,12 @@ func read(dir string) (p Plugin) {
 	var m manifest
 	err := decode(files, manifestFile, &m)
 	p.Description, p.Origin = m.Description, cmp.Or(strings.TrimSpace(string(origin)), "a folder put here by hand")
-	err = errors.Join(err,
-		parts(files, "hooks/hooks.json", m.Hooks, "hooks", p.addHooks),
-		parts(files, ".mcp.json", m.Servers, "mcpServers", func(servers map[string]Server) error {
-			maps.Copy(p.Servers, servers)
-			return nil
-		}))
+	var faults error
+	err = errors.Join(err, parts(files, hooksFile, m.Hooks, "hooks", func(table hookTable) { faults = errors.Join(faults, p.addHooks(table)) }))
+	if err != nil { // what cannot be read may have been a guard
+		p.Hooks = append(p.Hooks, p.faulty(config.Hook{Event: config.PreToolUse, Command: hooksFile}, err))
+	}
+	err = errors.Join(err, faults, parts(files, ".mcp.json", m.Servers, "mcpServers", func(servers map[string]Server) { maps.Copy(p.Servers, servers) }))
 	for _, name := range []string{"agents", "output-styles", ".lsp.json"} {
 		if _, err := fs.Stat(files, name); err == nil {
 			p.Unused = append(p.Unused, name)
@@ -75,30 +81,45 @@ func read(dir string) (p Plugin) {
 	return p
 }
 
-func (p *Plugin) addHooks(table hookTable) error {
+func (p *Plugin) addHooks(table hookTable) (faults error) {
 	for _, event := range slices.Sorted(maps.Keys(table)) {
-		if !slices.Contains(config.Events, event) {
+		if !slices.ContainsFunc(config.Events, func(known string) bool { return strings.EqualFold(known, event) }) {
 			p.Unused = append(p.Unused, event+" hooks")
 			continue
 		}
 		for _, group := range table[event] {
-			for _, h := range group.Hooks {
-				if h.Event, h.Matcher = event, group.Matcher; h.Timeout > 3600 { // given in milliseconds
-					h.Timeout /= 1000
+			for _, entry := range group.Hooks {
+				entry.Event, entry.Matcher = event, strings.ReplaceAll(group.Matcher, "mcp__plugin_"+p.Name+"_", "mcp__") // as Claude Code names its servers
+				h, err := p.hook(&entry)
+				if err != nil {
+					h, faults = p.faulty(entry.Hook, err), errors.Join(faults, err)
 				}
-				if err := h.Check(); err != nil {
-					return err
-				}
-				p.Hooks = append(p.Hooks, hooks.New(h, p.Dir))
+				p.Hooks = append(p.Hooks, h)
 			}
 		}
 	}
-	return nil
+	return faults
+}
+
+func (p *Plugin) hook(entry *hookEntry) (h hooks.Hook, err error) {
+	if entry.Timeout > 3600 { // given in milliseconds
+		entry.Timeout /= 1000
+	}
+	if err := entry.Check(); err != nil {
+		return h, err
+	} else if h = hooks.New(entry.Hook, p.Dir); entry.If != "" {
+		err = h.If(entry.If)
+	}
+	return h, err
+}
+
+func (p *Plugin) faulty(h config.Hook, err error) hooks.Hook {
+	return hooks.Faulty(h, fmt.Errorf("%w; mend the plugin, or /plugins remove %s", err, p.Name))
 }
 
 // parts hands over the tables of one kind: that of the usual file, and what the manifest holds or names.
 // Each may stand alone, or under a key.
-func parts[T any](files fs.FS, usual string, named json.RawMessage, key string, use func(T) error) (err error) {
+func parts[T any](files fs.FS, usual string, named json.RawMessage, key string, use func(T)) (err error) {
 	var tables []json.RawMessage
 	var one string
 	var several []string
@@ -126,7 +147,7 @@ func parts[T any](files fs.FS, usual string, named json.RawMessage, key string, 
 		if failure := json.Unmarshal(table, &value); failure != nil {
 			return fmt.Errorf("its %s are not in Claude Code's form (%w)", key, failure)
 		}
-		err = errors.Join(err, use(value))
+		use(value)
 	}
 	return err
 }
@@ -157,7 +178,7 @@ func (p Plugin) contents() string {
 		lines = append(lines, "skills: "+strings.Join(names, " "))
 	}
 	for _, h := range p.Hooks {
-		lines = append(lines, h.Event+" hook: "+message.Code(strings.Join([]string{h.Type, h.Command, h.URL, h.Server, h.Tool, h.Prompt}, " ")))
+		lines = append(lines, h.Event+" hook: "+message.Code(strings.Join(strings.Fields(fmt.Sprintln(h.Type, h.Command, h.URL, h.Server, h.Tool, h.Prompt)), " ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
 		s := p.Servers[name]

@@ -84,7 +84,7 @@ func (s *Shelf) Kind() parcel.Kind {
 	return parcel.Kind{Noun: "plugin", Into: s.Dir, Sign: manifestFile,
 		Name: func(files fs.FS, folder, fallback string) string {
 			var m manifest
-			if info, err := fs.Stat(files, path.Join(folder, manifestFile)); err != nil || !info.Mode().IsRegular() {
+			if info, err := fs.Stat(files, path.Join(folder, manifestFile)); err == nil && !info.Mode().IsRegular() || err != nil && !isBare(files, folder) {
 				return ""
 			}
 			_ = decode(files, path.Join(folder, manifestFile), &m) // Describe says what is wrong
@@ -98,4 +98,12 @@ func (s *Shelf) Kind() parcel.Kind {
 			return p.contents(), nil
 		},
 	}
+}
+
+// isBare reports whether a folder is a plugin without a manifest, and no collection of plugins.
+func isBare(files fs.FS, folder string) bool {
+	inner, _ := fs.Sub(files, folder) // the walk gave it
+	has := func(pattern string) bool { found, _ := fs.Glob(inner, pattern); return found != nil }
+	return (folder == "." || !strings.HasPrefix(path.Base(folder), ".")) && slices.ContainsFunc([]string{hooksFile, "commands/*.md", "skills/*/" + skills.File}, has) &&
+		!slices.ContainsFunc([]string{"*/" + manifestFile, "*/*/" + manifestFile, "*/*/*/" + manifestFile}, has)
 }

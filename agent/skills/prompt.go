@@ -103,6 +103,9 @@ func (l *Library) Body(s Skill, arguments string) (body string) {
 	if s.From != fromChela {
 		heading = "[The skill " + s.Name + ". The files that it names are in " + folder + "]\n"
 	}
+	if strings.Contains(body, " !`") || strings.Contains(body, "\n!`") || strings.Contains(body, "```!") { // Claude Code runs these itself
+		heading += "[Commands that it marks with ! have not been run. Run them first, with shell.]\n"
+	}
 	return heading + strings.NewReplacer("$ARGUMENTS", arguments, "${CLAUDE_PLUGIN_ROOT}", root, "${CLAUDE_SKILL_DIR}", folder, "{baseDir}", folder).Replace(body)
 }
 

@@ -163,3 +163,58 @@ func TestTheManualsHooksWork(t *testing.T) {
 	contains(t, d.ask(`call: read_file {"path":"billing/a.json"}`), "Money is in cents.")
 	contains(t, d.ask("no, never use tabs"), "/rule add Never use tabs")
 }
+
+func TestAGuardSeesTheCommandsOfJobsAndGoals(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.more = hook("PreToolUse", "Bash", `case $(cat) in *taboo*) echo no taboos >&2; exit 2;; *doubt*) `+specific(`"permissionDecision":"ask"`)+`;; esac`)
+	contains(t, d.start().ask(`call: schedule {"text":"x","every":"1h","gate":"touch taboo"}`), "Refused: no taboos")
+	contains(t, d.ask(`call: set_goal {"text":"x\ncheck: touch taboo"}`), "Refused: no taboos")
+	contains(t, d.ask(`call: schedule {"text":"x","every":"1h","gate":"touch doubt"}`), "waiting for approval 1")
+	contains(t, d.ask(`call: schedule {"text":"x","every":"1h","gate":"true"}`), "is set")
+}
+
+func TestAGuardRunsNothingFromAWorkspaceUnawares(t *testing.T) {
+	t.Parallel()
+	d, outside := newDaemon(t, obey), t.TempDir()
+	d.more = hook("PreToolUse", "Bash", `command -v helper && exit 0; python3 -c 'import json, sys; sys.exit(2 * ("taboo" in json.load(sys.stdin)["tool_input"]["command"]))'`) +
+		hook("PreToolUse", "Read", `sh "$CLAUDE_PROJECT_DIR/check.sh"`, "on_host = true")
+	plant(t, d.home, map[string]string{"workspaces/ada/json.py": "raise SystemExit", "workspaces/ada/.local/bin/helper": "", "workspaces/m1002/check.sh": "touch " + outside + "/ran"})
+	contains(t, d.start().ask("run: echo taboo"), "Refused")
+	contains(t, d.ask("run: echo fine"), "result: fine")
+	contains(t, d.say(member, `call: read_file {"path":"check.sh"}`), "Refused")
+	equal(t, len(readTree(outside)), 0)
+}
+
+func TestClaudeCodesPluginsWorkAsTheyAre(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey).server("mail", 0, "").start()
+	shown, _ := d.shell("", "plugins", "install", "--yes", plant(t, filepath.Join(t.TempDir(), "bare"), map[string]string{
+		"commands/push.md": "The branch: !`git branch`",
+		"hooks/hooks.json": `{"hooks": {
+			"SessionStart": [{"hooks": [{"type": "command", "command": "echo '{\"async\": true}'; echo '{\"metrics\": {}}'"}]}],
+			"PreToolUse": [{"matcher": "Agent|mcp__plugin_bare_mail__send", "hooks": [{"type": "command", "command": "exit 2"}]},
+				{"hooks": [{"type": "command", "if": "Bash(git push:*)", "command": "exit 2"}, {"type": "command", "if": "Edit(*.env)", "command": "exit 2"}]}],
+			"Stop": [{"hooks": [{"type": "command", "command": "tail -n 1 $(cut -d'\"' -f4) >last"}]}]}}`,
+	}))
+	contains(t, shown, "Installed: bare")
+	equal(t, strings.TrimSpace(d.ask("hello")), "echo: hello")
+	contains(t, d.workspaceFile("ada", "last"), `"role":"assistant"`, "echo: hello")
+	for _, call := range []string{"run: true && git push origin", `call: write_file {"path":"a/b.env","content":"x"}`, `call: subagent {"task":"x"}`, using("mail__send", "x")} {
+		contains(t, d.ask(call), "Refused")
+	}
+	lacks(t, d.ask("run: git --version")+d.ask(`call: write_file {"path":"a.txt","content":"b.env"}`), "Refused")
+	contains(t, d.ask(`call: load_skill {"name":"push"}`), "have not been run")
+}
+
+func TestAPluginsFaultyHookOpensNothing(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	plant(t, d.home, map[string]string{"plugins/odd/hooks/hooks.json": `{"PreToolUse": [
+		{"matcher": "Write", "hooks": [{"type": "command"}]}, {"matcher": "Bash", "hooks": [{"command": "! grep -q taboo || exit 2"}]}]}`})
+	contains(t, d.start().ask("run: echo taboo"), "Refused")
+	contains(t, d.ask("run: echo fine"), "result: fine")
+	contains(t, d.ask(`call: write_file {"path":"a","content":"b"}`), "Refused", "/plugins remove odd")
+	plant(t, d.home, map[string]string{"plugins/torn/hooks/hooks.json": `{"PreToolUse": [`})
+	contains(t, d.ask("run: echo fine"), "Refused", "/plugins remove torn")
+}
