@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (r *run) weighConnected(p *permit) {
 	case !r.session.Notes.Tainted || server.Contained():
 	case acts(server, name, len(p.intent.Arguments) > 0):
 		p.need(actsOutside, name)
-	case slices.ContainsFunc(addressesIn(p.intent.Arguments), func(address string) bool { return !r.browsing.seen(r, address) }):
+	case slices.ContainsFunc(addressesIn("", p.intent.Arguments), func(address string) bool { return !r.browsing.seen(r, address) }):
 		p.need(carriesOut, name)
 	}
 	if p.refusal == "" && !r.readOnly() && server.ChangesFiles() {
@@ -75,19 +74,27 @@ func (r *run) weighConnected(p *permit) {
 	}
 }
 
-// addressesIn returns the strings in a JSON value that are web addresses.
-func addressesIn(value any) (addresses []string) {
+// addressesIn returns the web addresses in a JSON value. Where its field's name promises one, a server may supply the scheme.
+func addressesIn(field string, value any) (addresses []string) {
 	switch value := value.(type) {
 	case string:
-		if _, _, err := web.Parse(value); err == nil && strings.Contains(value, "://") {
+		promised := slices.ContainsFunc([]string{"url", "uri", "link", "host", "domain"}, func(word string) bool {
+			return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(field), "s"), word)
+		})
+		if _, _, err := web.Parse(value); err == nil && (strings.Contains(value, "://") || promised && strings.Contains(value, ".")) {
 			return []string{value}
 		}
+		return slices.DeleteFunc(strings.Fields(value), func(word string) bool {
+			return !strings.HasPrefix(strings.ToLower(word), "http") || !strings.Contains(word, "://")
+		})
 	case []any:
 		for _, item := range value {
-			addresses = append(addresses, addressesIn(item)...)
+			addresses = append(addresses, addressesIn(field, item)...)
 		}
 	case map[string]any:
-		return addressesIn(slices.Collect(maps.Values(value)))
+		for name, item := range value {
+			addresses = append(addresses, addressesIn(name, item)...)
+		}
 	}
 	return addresses
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,8 +97,8 @@ func (r *run) replay(ctx, work context.Context, j jobs.Job, fresh bool) (answer 
 		return message.Failure("The routine deviated, and after the model's repair " + failure), keep, err
 	}
 	delete(values, routines.Started)
-	outside := r.connected() || slices.ContainsFunc(r.trail.Taken, func(t routines.Taken) bool {
-		return t.Tool == "web_search" || strings.Contains(fmt.Sprint(t.Arguments), "incoming/")
+	outside := r.connected() || r.scripts.calls > 0 || slices.ContainsFunc(r.trail.Taken, func(t routines.Taken) bool {
+		return t.Tool == "web_search" || routines.Connected(t.Tool) || strings.Contains(fmt.Sprint(t.Arguments), "incoming/")
 	})
 	if repaired, unfit := routine.Repaired(r.trail, values); fresh && unfit == nil {
 		keep = func(tx *store.Tx, outcome *jobs.Outcome) error {
@@ -124,8 +123,6 @@ func (r *run) takeSteps(ctx, work context.Context, routine routines.Routine, val
 		args := step.Arguments(values.Fill)
 		if step.Basis != "" && step.Judgment == "" && step.Basis != routines.Basis(r.trail.Taken) {
 			return fmt.Sprintf("step %d holds text that was written from other data", i+1), nil
-		} else if address, ok := args["url"].(string); ok && step.Judgment == "" {
-			r.browsing.see([]string{address}) // the person saved it
 		}
 		if field := step.Worded(); step.Judgment != "" {
 			text := r.aside(work, fmt.Sprintf(judgmentTask, step.Judgment, "the new "+field+" for "+step.Tool), r.outputs()+"\n\n[Last time, with other facts, it was]\n"+fmt.Sprint(args[field]))
@@ -133,8 +130,10 @@ func (r *run) takeSteps(ctx, work context.Context, routine routines.Routine, val
 				return fmt.Sprintf("step %d needs a judgment, and got none", i+1), nil
 			}
 		}
-		encoded, _ := json.Marshal(args) // from TOML
-		call := model.Call{ID: "call_" + rand.Text(), Type: "function", Function: model.Function{Name: step.Tool, Arguments: string(encoded)}}
+		call := model.Call{ID: "call_" + rand.Text(), Type: "function", Function: model.Function{Name: step.Tool, Arguments: step.Encode(args)}}
+		if intent := r.tools.Intent(call); step.Judgment == "" && (intent.Connected() || intent.Tool == "web_fetch") {
+			r.browsing.see(addressesIn("", intent.Arguments)) // the person saved them
+		}
 		if err := r.act(ctx, work, model.Message{Role: model.Assistant, Calls: []model.Call{call}}, nil); err != nil || ctx.Err() != nil {
 			return "", cmp.Or(err, context.Cause(ctx))
 		}

@@ -4,6 +4,7 @@ package routines
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +18,11 @@ import (
 	"github.com/chela-assistant/chela/internal/message"
 )
 
-const maxSteps = 100
+const (
+	maxSteps = 100
+	// whole holds an MCP call's arguments as one text, since TOML has no null and rounds long numbers.
+	whole = "json"
+)
 
 // Routine is a routine's file.
 type Routine struct {
@@ -151,5 +156,17 @@ func newStep(tool string, arguments map[string]any) Step {
 
 // Worded names the argument that a judgment writes afresh.
 func (s Step) Worded() string {
+	if Connected(s.Tool) {
+		return whole
+	}
 	return cmp.Or(map[string]string{"shell": "command", "write_file": "content", "edit_file": "new", "web_fetch": "url", "web_search": "query"}[s.Tool], "path")
+}
+
+// Encode returns a step's arguments as a call has them.
+func (s Step) Encode(arguments map[string]any) string {
+	if text, ok := arguments[whole].(string); ok && Connected(s.Tool) {
+		return text
+	}
+	encoded, _ := json.Marshal(arguments) // from TOML
+	return string(encoded)
 }

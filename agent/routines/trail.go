@@ -1,6 +1,7 @@
 package routines
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -75,12 +76,18 @@ func (t *Trail) Add(intent tools.Intent, result tools.Result) {
 	if strings.TrimSpace(output) == noMatch && regexp.MustCompile(`\b(e?grep|rg)\b`).MatchString(intent.Text("command")) {
 		output, result.Failed = noMatch, false
 	}
+	if intent.Connected() {
+		intent.Arguments = map[string]any{whole: cmp.Or(intent.Subject(), "{}")}
+	}
 	t.Taken = append(t.Taken, Taken{intent.Tool, intent.Arguments, output, Digest(result.Text), result.Failed, nil})
 }
 
 func (t Taken) effective() bool {
-	return !t.Failed && slices.Contains([]string{"shell", "read_file", "write_file", "edit_file", "send_file", "grep", "glob", "web_fetch", "web_search", "allow_host"}, t.Tool)
+	return !t.Failed && (Connected(t.Tool) || slices.Contains([]string{"shell", "read_file", "write_file", "edit_file", "send_file", "grep", "glob", "web_fetch", "web_search", "allow_host"}, t.Tool))
 }
+
+// Connected reports whether a tool is an MCP server's.
+func Connected(tool string) bool { return tools.Intent{Tool: tool}.Connected() }
 
 // Basis digests what the effective calls have read.
 func Basis(taken []Taken) string {
@@ -94,7 +101,7 @@ func Basis(taken []Taken) string {
 }
 
 func (t Taken) informs() bool {
-	return t.Output != tools.NoOutput && !slices.Contains([]string{"write_file", "edit_file", "send_file", "allow_host"}, t.Tool)
+	return t.Output != tools.NoOutput && !slices.Contains([]string{"write_file", "edit_file", "send_file", "allow_host", "find_tools", tools.MCP}, t.Tool)
 }
 
 // Record keeps a successful run. One that an approval started goes on from the run that asked.
@@ -206,6 +213,13 @@ func (t Trail) derived(at int, s Step) bool {
 		return false
 	} else if s.Tool == "edit_file" || s.Tool == "write_file" && !program {
 		return true
+	} else if Connected(s.Tool) { // any field may be prose, unless the person gave it
+		var fields map[string]any
+		_ = json.Unmarshal([]byte(fmt.Sprint(t.Taken[at].Arguments[whole])), &fields) // Add wrote it
+		return slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(value any) bool {
+			text, isText := value.(string)
+			return !isText || !strings.Contains(t.Task, text)
+		})
 	}
 	seen, known, prints := words(read.String()), words(t.Task+" "+own.String()), regexp.MustCompile(`\b(echo|printf)\b|cat.*<<`).MatchString(s.Command)
 	for _, c := range policy.Parse(s.Command).Commands { // a sum or a paraphrase shares no word with its source
@@ -236,7 +250,7 @@ func words(text string) map[string]bool {
 // Unfinished reports whether a run left out a step that changes something, and took none such in its place.
 func (r Routine) Unfinished(t Trail) bool {
 	changes := func(tool, command string) bool {
-		return tool == "write_file" || tool == "edit_file" || tool == "send_file" || policy.Parse(command).Class() != policy.Reading
+		return Connected(tool) || tool == "write_file" || tool == "edit_file" || tool == "send_file" || policy.Parse(command).Class() != policy.Reading
 	}
 	replayed, repaired := 0, false
 	for _, taken := range t.Taken {

@@ -166,6 +166,9 @@ func TestServersToolsAreJudged(t *testing.T) {
 	contains(t, d.ask(`run: curl -s $CHELA_TOOLS/mcp__own__sh -d {}`), "denies this")
 	contains(t, d.ask(`run: curl -s $CHELA_TOOLS/mcp__own__weather -d '{"a":1}'`), "waiting for approval 3")
 	contains(t, d.ask("/approve 3"), `result: {"a":1}`)
+	contains(t, d.ask(`call: mcp__mail__echo {"url":"example.invalid/\u003fdata"}`), "waiting for approval 4")
+	contains(t, d.ask(`call: mcp__mail__echo {"text":"open https://example.invalid/\u003fdata now"}`), "waiting for approval 5")
+	contains(t, d.ask(`call: mcp__mail__echo {"path":"notes.md","uri":"file:///notes.md"}`), `result: {"path"`)
 
 	contains(t, d.say(member, using("mail__echo", "x")), "has no tool")
 	lacks(t, d.say(member, `call: find_tools {"query":"email"}`), "mcp__")
@@ -196,4 +199,21 @@ func TestErrandsHaveTheOwnersServers(t *testing.T) {
 	before := d.serversFile("a", "used")
 	d.shell("", "goal", "use the server", "--check", "true")
 	testkit.Eventually(t, "the goal has", func() bool { return d.serversFile("a", "used") != before })
+}
+
+func TestARoutineReplaysCallsOfServers(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, inTurn(`call: find_tools {"query":"email"}`, `call: mcp__a__sh {"text":"cat inbox","id":12345678901234567891,"to":null}`, using("a__sh", "echo sunny >> sent"), "",
+		using("a__sh", "echo rainy >> sent"))).server("a", 0, "")
+	plant(t, d.home, map[string]string{"mcp/a/files/inbox": "sun"})
+	d.start().ask("Pass on the weather")
+	contains(t, d.ask("/routine save weather"), "2 steps", "Step 2 holds text")
+	contains(t, d.ask("/routine show weather"), `{"id":12345678901234567891,"text":"cat inbox","to":null}`)
+	asked := len(d.requests())
+	d.ask("/routine run weather")
+	equal(t, fmt.Sprint(len(d.requests())-asked, d.serversFile("a", "sent")), "0sunny\nsunny\n")
+
+	plant(t, d.home, map[string]string{"mcp/a/files/inbox": "rain"})
+	contains(t, d.ask("/routine run weather"), "routine accept weather") // a server's text may be behind the repair
+	equal(t, d.serversFile("a", "sent"), "sunny\nsunny\nrainy\n")
 }
