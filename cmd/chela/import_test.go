@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +14,11 @@ import (
 	"syscall"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/chela-assistant/chela/agent/jobs"
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/mcptest"
 	"github.com/chela-assistant/chela/internal/testkit/modeltest"
 	"github.com/chela-assistant/chela/internal/testkit/telegramtest"
 )
@@ -268,4 +272,27 @@ func TestExportProfile(t *testing.T) {
 	if want["CLAUDE.md"] = want["AGENTS.md"]; !maps.Equal(readTree(d.dir), want) {
 		t.Errorf("it left %q", readTree(d.dir))
 	}
+}
+
+func TestImportedServersWork(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	const key = "key-of-the-notes"
+	server := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return mcptest.New(0) }, nil)
+	site := d.site(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "Bearer "+key {
+			server.ServeHTTP(w, r)
+		}
+	})
+	d.configure()
+	done := d.imported("", "--yes", plant(t, t.TempDir(), map[string]string{".env": "NOTES=" + key, "openclaw.json": fmt.Sprintf(`{mcp: {servers: {
+		"my notes": {url: "http://%s", headers: {Authorization: "Bearer ${NOTES}"}},
+		"local": {command: "sh", args: ["-c", "echo $MODE > seen"], env: {MODE: "fast"}}}}}`, site)}))
+	contains(t, done, "the MCP server my notes", "the MCP server local", "network = [")
+	config := readTree(d.home)["config.toml"]
+	lacks(t, done+config, key)
+	d.config, d.people = nil, config
+	contains(t, d.start().ask(using("my-notes__echo", "hello")), `{"text":"hello"}`)
+	d.ask(`call: find_tools {"query":"any"}`)
+	equal(t, d.serversFile("local", "seen"), "fast\n")
 }

@@ -23,7 +23,10 @@ func (h *Home) readServers() {
 				h.Leave(what, err)
 				continue
 			}
-			if h.Tables = append(h.Tables, *t); first(server["cwd"], server["auth"], server["clientCert"]) != nil {
+			if h.Tables = append(h.Tables, *t); server["command"] != nil {
+				h.Leave("the access of "+what+" to your files and the network", `here it has a sandbox; give its table what it needs, like network = ["api.example.org"] and mounts = [{path = "~/Documents"}]`)
+			}
+			if first(server["cwd"], server["auth"], server["clientCert"]) != nil {
 				h.Leave("the folder, sign-in or certificate of "+what, "set it up again")
 			}
 		}
