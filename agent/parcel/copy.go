@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/chela-assistant/chela/internal/message"
 )
@@ -19,38 +20,69 @@ const (
 	maxBytes = 500 << 20
 )
 
-// tally is what has been copied of one source.
-type tally struct {
-	files int
-	bytes int64
+// ErrTooLarge ends a copy that is over the limits.
+var ErrTooLarge = errors.New("it has over 50,000 files or 500 MiB")
+
+// Tally is what has been copied of one source.
+type Tally struct {
+	files   int
+	bytes   int64
+	scripts []string
 }
 
-// folder copies one, and says what it holds. A link to a file of the source becomes that file; any other is left out.
-func (t *tally) folder(root *os.Root, from, to string) (held string, err error) {
-	before := *t
-	var scripts, left []string
-	err = fs.WalkDir(root.FS(), from, func(name string, entry fs.DirEntry, err error) error {
-		relative, _ := filepath.Rel(from, name)
+// Copy copies a folder but for .git, and returns what it left. A link to a file of the source becomes that
+// file. Any other is left, as are pipes and .env, whose keys would be in a sandbox.
+func (t *Tally) Copy(from *os.Root, folder string, to *os.Root, target string) (left []string, err error) {
+	err = fs.WalkDir(from.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
+		relative, _ := filepath.Rel(folder, name)
 		if err != nil {
 			return err
 		} else if entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir
 		} else if entry.IsDir() {
-			return os.MkdirAll(filepath.Join(to, relative), 0o755)
+			return to.MkdirAll(path.Join(target, relative), 0o755)
 		}
-		info, err := root.Stat(name)
-		if err != nil || !info.Mode().IsRegular() || entry.Name() == ".env" { // which would be in everyone's sandbox
+		source, err := from.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe would wait for a writer
+		var info fs.FileInfo
+		if err == nil {
+			defer source.Close()
+			info, err = source.Stat()
+		}
+		if err != nil || !info.Mode().IsRegular() || entry.Name() == ".env" {
 			left = append(left, relative)
 			return nil
 		}
 		if t.files, t.bytes = t.files+1, t.bytes+info.Size(); t.files > maxFiles || t.bytes > maxBytes {
-			return message.Unfit("it has over 50,000 files or 500 MiB; name a smaller part with --path")
+			return ErrTooLarge
 		} else if info.Mode()&0o100 != 0 || slices.Contains([]string{".py", ".sh", ".js", ".mjs", ".ts", ".rb"}, path.Ext(name)) {
-			scripts = append(scripts, relative)
+			t.scripts = append(t.scripts, relative)
 		}
-		return copyFile(root, name, filepath.Join(to, relative), info.Mode()&0o111|0o644)
+		made, err := to.OpenFile(path.Join(target, relative), os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode()&0o111|0o644)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(made, io.LimitReader(source, info.Size()))
+		return errors.Join(err, made.Close())
 	})
-	return fmt.Sprintf("files: %d, %d KB", t.files-before.files, (t.bytes-before.bytes+999)/1000) + some("scripts", scripts) + some("left out", left), err
+	return left, err
+}
+
+// stage copies a folder to a new one, and says what it holds.
+func (t *Tally) stage(from *os.Root, folder, dir string) (held string, err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	to, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer to.Close()
+	before := *t
+	left, err := t.Copy(from, folder, to, ".")
+	if errors.Is(err, ErrTooLarge) {
+		err = message.Unfit(err.Error() + "; name a smaller part with --path")
+	}
+	return fmt.Sprintf("files: %d, %d KB", t.files-before.files, (t.bytes-before.bytes+999)/1000) + some("scripts", t.scripts[len(before.scripts):]) + some("left out", left), err
 }
 
 func some(label string, names []string) string {
@@ -58,18 +90,4 @@ func some(label string, names []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; %s: %d, such as %s", label, len(names), message.Code(strings.Join(names[:min(len(names), maxNamed)], ", ")))
-}
-
-func copyFile(root *os.Root, name, to string, mode fs.FileMode) error {
-	source, err := root.Open(name)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }

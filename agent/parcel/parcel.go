@@ -64,14 +64,14 @@ func (k Kind) Stage(ctx context.Context, scratch string, source Source) (offer O
 	defer root.Close()
 	offer.Origin = origin
 	var lines []string
-	var copied tally
+	var copied Tally
 	for _, found := range k.search(root.FS(), source.name()) {
 		dir := filepath.Join(staged, found.name)
 		if _, err := os.Stat(dir); err == nil {
 			lines = append(lines, "- Left out "+message.Code(found.folder)+", a second with the name "+found.name+".")
 			continue
 		}
-		held, err := copied.folder(root, found.folder, dir)
+		held, err := copied.stage(root, found.folder, dir)
 		if err != nil {
 			return offer, err
 		}

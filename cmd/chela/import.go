@@ -15,23 +15,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/width"
 
+	"github.com/chela-assistant/chela/agent/moving"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/openclaw"
 )
-
-// move is the plan of an import. It has steps only for what the home lacks, which makes it safe to repeat.
-type move struct {
-	from  *openclaw.Home
-	home  config.Home
-	draft *draft
-	steps []step
-	had   int // things that are here already
-}
-
-type step struct {
-	what string
-	do   func(desks) error // none if the draft has it
-}
 
 func importCommand() *cobra.Command {
 	from := &cobra.Command{Use: "openclaw [DIR]", Short: "Preview an OpenClaw home, then bring it; it is never changed", Args: cobra.MaximumNArgs(1)}
@@ -45,18 +32,30 @@ func importCommand() *cobra.Command {
 }
 
 func importOpenClaw(ctx context.Context, dir string, yes bool) error {
-	m, err := planMove(ctx, dir)
+	home, err := config.FindHome()
 	if err != nil {
 		return err
 	}
-	var coming []string
-	for _, s := range m.steps {
-		coming = append(coming, s.what)
+	reading, stop := signal.NotifyContext(ctx, os.Interrupt) // so that the copy of a database is removed
+	from, err := openclaw.Read(reading, dir)
+	err = cmp.Or(err, context.Cause(reading))
+	if stop(); err != nil {
+		return err
 	}
-	fmt.Printf("From %s into %s\n", m.from.Dir, m.home)
+	running := false
+	m, err := moving.Plan(from, home, func(settings config.Config) (moving.Desks, error) {
+		d, err := openDesks(ctx, home, settings)
+		_, running = d.(daemonDesks)
+		return d, err
+	})
+	if err != nil {
+		return err
+	}
+	coming, left, had := m.Preview()
+	fmt.Printf("From %s into %s\n", from.Dir, home)
 	printList("To bring", coming)
-	if printList("Cannot be brought", m.from.Left); m.had > 0 {
-		fmt.Printf("\nHere already: %d.\n", m.had)
+	if printList("Cannot be brought", left); had > 0 {
+		fmt.Printf("\nHere already: %d.\n", had)
 	}
 	if coming == nil {
 		fmt.Println("\nThere is nothing to bring.")
@@ -65,63 +64,23 @@ func importOpenClaw(ctx context.Context, dir string, yes bool) error {
 		fmt.Println("\nNothing is changed. To bring it without being asked, add --yes.")
 		return nil
 	}
-	return m.carryOut(ctx)
-}
-
-func planMove(ctx context.Context, dir string) (m *move, err error) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt) // so that the copy of a database is removed
-	defer stop()
-	m = &move{}
-	if m.home, err = config.FindHome(); err != nil {
-		return nil, err
-	} else if m.from, err = openclaw.Read(ctx, dir); err != nil {
-		return nil, err
-	} else if strings.HasPrefix(string(m.home)+"/", m.from.Dir+"/") {
-		return nil, fmt.Errorf("Chela's home is in %s, which must not change: set another CHELA_HOME", m.from.Dir) //nolint:staticcheck // a name
-	} else if err := m.planSettings(); err != nil {
-		return nil, err
-	}
-	have, err := m.holdings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	m.planPeople(have.people)
-	m.planFiles()
-	m.planMemory()
-	m.planJobs(have.jobs)
-	return m, context.Cause(ctx)
-}
-
-func (m *move) add(what string, do func(desks) error) { m.steps = append(m.steps, step{what, do}) }
-
-// carryOut goes on past a step that fails, since none needs another.
-func (m *move) carryOut(ctx context.Context) error {
-	if err := m.draft.save(m.home); err != nil {
-		return err
-	}
-	d, err := openDesks(ctx, m.home, m.draft.settings)
+	done, err := m.CarryOut()
 	if err != nil {
 		return err
 	}
-	defer d.Close()
-	var failed []string
-	told := len(m.from.Left)
-	for _, s := range m.steps {
-		if s.do == nil {
-			continue
-		} else if err := s.do(d); err != nil {
-			failed = append(failed, s.what+": "+err.Error())
-		}
-	}
-	printList("Not brought after all", append(failed, m.from.Left[told:]...))
-	fmt.Printf("\nBrought %d of %d.\n", len(m.steps)-len(failed), len(m.steps))
+	return reportMove(done, len(coming), running)
+}
+
+func reportMove(done moving.Outcome, planned int, running bool) error {
+	printList("Not brought after all", slices.Concat(done.Failed, done.Left))
+	fmt.Printf("\nBrought %d of %d.\n", planned-len(done.Failed), planned)
 	fmt.Println("Stop OpenClaw now (`openclaw gateway stop`): two programs cannot share a bot, and both would run the jobs.")
-	if _, running := d.(daemonDesks); !running {
+	if !running {
 		fmt.Println("Then start `chela serve`, and write to your bot once, so that jobs know where to answer.")
-	} else if m.draft.changed {
+	} else if done.Reconfigured {
 		fmt.Println("Then restart Chela, for the new settings.")
 	}
-	if failed != nil {
+	if done.Failed != nil {
 		return errors.New("some of it was not brought: mend what is listed, and import again")
 	}
 	return nil

@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"time"
 
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/agent/jobs"
+	"github.com/chela-assistant/chela/agent/moving"
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/inbox/pairing"
@@ -25,14 +25,8 @@ import (
 	"github.com/chela-assistant/chela/memory/rules"
 )
 
-// desks carry out the owner's commands. Do puts the answer's data into result, unless that is nil.
-type desks interface {
-	Do(result any, name, args string) error
-	Close() error
-}
-
 // openDesks asks the daemon or, with none running, uses its parts. Starting one would run what is due.
-func openDesks(ctx context.Context, home config.Home, settings config.Config) (desks, error) {
+func openDesks(ctx context.Context, home config.Home, settings config.Config) (moving.Desks, error) {
 	if err := os.Chdir("/"); err != nil { // or a job would work in the folder where this was typed
 		return nil, err
 	}
@@ -110,23 +104,4 @@ func unpack(result any, answer message.Answer, err error) error {
 		return err
 	}
 	return json.Unmarshal(answer.Data, result)
-}
-
-type holdings struct {
-	jobs   []jobs.Job
-	people []people.Person
-}
-
-// holdings reads what the plan must not add again. A preview makes no database.
-func (m *move) holdings(ctx context.Context) (have holdings, err error) {
-	if _, err := os.Stat(m.home.Database()); errors.Is(err, fs.ErrNotExist) {
-		return holdings{people: m.draft.settings.People}, nil
-	}
-	d, err := openDesks(ctx, m.home, m.draft.settings)
-	if err != nil {
-		return have, err
-	}
-	err = errors.Join(d.Do(&have.jobs, "cron", "list"), d.Do(&have.people, "people", "list"), d.Close())
-	have.people = append(have.people, m.draft.settings.People...) // a daemon knows them only after a restart
-	return have, err
 }

@@ -66,6 +66,7 @@ func (d *daemon) withOpenClaw(t *testing.T) string {
 		"workspace/MEMORY.md":            "The boiler code is zebra.\n",
 		"workspace/memory/2026-05-01.md": "房东同意续租。\n",
 		"workspace/skills/tide/SKILL.md": "---\nname: tide\ndescription: Tides\n---\n",
+		"workspace/skills/tide/.env":     "KEY=" + modeltest.Key,
 		"workspace/skills/tide/run.sh":   "echo high\n",
 	}
 	for name, text := range files {
@@ -119,7 +120,7 @@ func TestImportIntoAnEmptyHome(t *testing.T) {
 	done := d.imported("y\n")
 	contains(t, done, "a part of the skill tide", "Stop OpenClaw")
 	first := readTree(d.home)
-	lacks(t, preview+done+first["config.toml"]+first["workspaces/owner/skills/tide/keys"], secrets...)
+	lacks(t, preview+done+first["config.toml"]+first["workspaces/owner/skills/tide/keys"]+first["workspaces/owner/skills/tide/.env"], secrets...)
 	contains(t, first["config.toml"], `timezone = "Asia/Shanghai"`)
 	for name, mode := range map[string]fs.FileMode{".": 0o700, ".env": 0o600, "workspaces/owner/skills/tide/run.sh": 0o755} {
 		if info, err := os.Stat(filepath.Join(d.home, name)); err != nil || info.Mode().Perm() != mode {

@@ -1,4 +1,4 @@
-package main
+package moving
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ type draft struct {
 	changed   bool
 }
 
-func (m *move) planSettings() (err error) {
+func (m *Move) planSettings() (err error) {
 	d := &draft{}
 	m.draft = d
 	if d.text, err = textfile.Load(m.home.Config(), maxSettingsBytes); err != nil {
@@ -67,7 +67,7 @@ func (m *move) planSettings() (err error) {
 	return nil
 }
 
-func (m *move) note(what string, refused error) {
+func (m *Move) note(what string, refused error) {
 	if refused != nil {
 		m.from.Leave(what, strings.Join(strings.Fields(refused.Error()), " "))
 	} else {
@@ -75,7 +75,7 @@ func (m *move) note(what string, refused error) {
 	}
 }
 
-func (m *move) planTable(t openclaw.Table) {
+func (m *Move) planTable(t openclaw.Table) {
 	d := m.draft
 	text, env := t.Text, d.env
 	for _, name := range slices.Sorted(maps.Keys(t.Secrets)) {
@@ -114,7 +114,7 @@ func assignment(name, value string) (line string, ok bool) {
 }
 
 // planPeople leaves each account that Chela knows, also by pairing, with the person who has it.
-func (m *move) planPeople(known []people.Person) {
+func (m *Move) planPeople(known []people.Person) {
 	unknown := func(ids []string) []string {
 		return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
 			return slices.ContainsFunc(known, func(p people.Person) bool { return slices.Contains(p.IDs, id) })
@@ -138,7 +138,7 @@ func (m *move) planPeople(known []people.Person) {
 	}
 }
 
-func (m *move) owner() string { return people.NewDirectory(m.draft.settings.People).Owner().Name }
+func (m *Move) owner() string { return people.NewDirectory(m.draft.settings.People).Owner().Name }
 
 func (d *draft) has(key string) bool {
 	var table map[string]any

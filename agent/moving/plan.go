@@ -1,4 +1,4 @@
-package main
+package moving
 
 import (
 	"cmp"
@@ -19,13 +19,13 @@ import (
 	"github.com/chela-assistant/chela/workspace/files"
 )
 
-func (m *move) workspace() workspace.Dir {
+func (m *Move) workspace() workspace.Dir {
 	return workspace.Dir(filepath.Join(m.home.Workspaces(), m.owner()))
 }
 
 // addFiles adds a step that writes in the owner's workspace.
-func (m *move) addFiles(what string, write func(*os.Root) error) {
-	m.add(what, func(desks) error {
+func (m *Move) addFiles(what string, write func(*os.Root) error) {
+	m.add(what, func(Desks) error {
 		root, err := openFolder(string(m.workspace()))
 		if err != nil {
 			return err
@@ -35,7 +35,7 @@ func (m *move) addFiles(what string, write func(*os.Root) error) {
 	})
 }
 
-func (m *move) planFiles() {
+func (m *Move) planFiles() {
 	own := m.workspace()
 	for _, file := range []struct {
 		what  string
@@ -61,7 +61,7 @@ func (m *move) planFiles() {
 	}
 }
 
-func (m *move) planSkill(folder string) {
+func (m *Move) planSkill(folder string) {
 	what, name := "the skill "+filepath.Base(folder), path.Join("skills", filepath.Base(folder))
 	_, theirs := workspace.Dir(folder).Excerpt(maxPageBytes, "SKILL.md")
 	if _, ours := m.workspace().Excerpt(maxPageBytes, name+"/SKILL.md"); ours != "" && ours == theirs {
@@ -85,7 +85,7 @@ func (m *move) planSkill(folder string) {
 	})
 }
 
-func (m *move) planMemory() {
+func (m *Move) planMemory() {
 	var known strings.Builder
 	for _, page := range []string{rules.File, "PROFILE.md", "DECISIONS.md"} {
 		text, _ := textfile.Load(filepath.Join(m.home.People(), m.owner(), page), maxPageBytes) // else its command says why
@@ -100,14 +100,14 @@ func (m *move) planMemory() {
 			case sharing.MatchString(text):
 				m.from.Leave(what+message.Clip(text, 100), "it reads like the flag that shares; add it to PROFILE.md or RULES.md by hand")
 			default:
-				m.add(what+message.Clip(text, 100), func(d desks) error { return d.Do(nil, command, "add "+text) })
+				m.add(what+message.Clip(text, 100), func(d Desks) error { return d.Do(nil, command, "add "+text) })
 			}
 		}
 	}
 	plan("the rule: ", "rule", m.from.Directives)
 	plan("for your profile: ", "memory", m.from.Facts)
 	for _, source := range m.from.Notes {
-		m.add("the notes in "+source+", where new or changed", func(d desks) error {
+		m.add("the notes in "+source+", where new or changed", func(d Desks) error {
 			var result struct{ Skipped []string }
 			err := d.Do(&result, "memory", "import "+source)
 			for _, note := range result.Skipped {
@@ -118,7 +118,7 @@ func (m *move) planMemory() {
 	}
 }
 
-func (m *move) planJobs(have []jobs.Job) {
+func (m *Move) planJobs(have []jobs.Job) {
 	for _, j := range m.from.Jobs {
 		if slices.ContainsFunc(have, func(ours jobs.Job) bool { return same(ours, j) }) {
 			m.had++
@@ -128,7 +128,7 @@ func (m *move) planJobs(have []jobs.Job) {
 		if j.Schedule.Once() {
 			when = "at " + j.Schedule.At.In(m.draft.settings.Location).Format("2 Jan 2006 15:04 MST")
 		}
-		m.add(fmt.Sprintf("the job %s, %s%s", cmp.Or(j.Name, message.Clip(j.Text, 60)), when, map[bool]string{true: ", paused"}[j.Paused]), func(d desks) error {
+		m.add(fmt.Sprintf("the job %s, %s%s", cmp.Or(j.Name, message.Clip(j.Text, 60)), when, map[bool]string{true: ", paused"}[j.Paused]), func(d Desks) error {
 			var added jobs.Job
 			err := d.Do(&added, "cron", fmt.Sprintf(`add --%s "%s" --tz %s --to last -- %s`, j.Kind, j.When, j.Schedule.Zone, j.Text))
 			if err != nil || !j.Paused {
@@ -140,7 +140,7 @@ func (m *move) planJobs(have []jobs.Job) {
 	if every := m.from.Heartbeat; every != "" && slices.ContainsFunc(have, func(j jobs.Job) bool { return j.Heartbeat }) {
 		m.had++
 	} else if every != "" {
-		m.add("the heartbeat, every "+every, func(d desks) error { return d.Do(nil, "cron", "heartbeat "+every) })
+		m.add("the heartbeat, every "+every, func(d Desks) error { return d.Do(nil, "cron", "heartbeat "+every) })
 	}
 }
 
