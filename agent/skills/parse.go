@@ -18,7 +18,7 @@ var fieldStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 // split reads the fields at the top of a SKILL.md. People write them as prose, with colons that
 // YAML forbids, and only plain values matter here, so this is no YAML parser.
 func split(text string) (fields map[string]string, body string, err error) {
-	fields = map[string]string{}
+	fields, text = map[string]string{}, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) // YAML ends a line at either
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \n"), "\n")
 	if strings.TrimSpace(first) != "---" {
 		return fields, strings.TrimSpace(text), nil

@@ -41,3 +41,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestACarriageReturnAloneEndsALine(t *testing.T) {
+	if s, _, err := parse("---\rname: tide\rdescription: Tides\r---\rSteps", "other"); err != nil || s.Name != "tide" || s.Description != "Tides" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
