@@ -35,11 +35,12 @@ type Tally struct {
 func (t *Tally) Copy(from *os.Root, folder string, to *os.Root, target string) (left []string, err error) {
 	err = fs.WalkDir(from.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(folder, name)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if entry.IsDir() && entry.Name() == ".git" {
+		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
-		} else if entry.IsDir() {
+		case entry.IsDir():
 			return to.MkdirAll(path.Join(target, relative), 0o755)
 		}
 		source, err := from.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe would wait for a writer

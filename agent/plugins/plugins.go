@@ -107,7 +107,8 @@ func (p *Plugin) hook(entry *hookEntry) (h hooks.Hook, err error) {
 	}
 	if err := entry.Check(); err != nil {
 		return h, err
-	} else if h = hooks.New(entry.Hook, p.Dir); entry.If != "" {
+	}
+	if h = hooks.New(entry.Hook, p.Dir); entry.If != "" {
 		err = h.If(entry.If)
 	}
 	return h, err

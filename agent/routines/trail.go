@@ -209,11 +209,12 @@ func (t Trail) derived(at int, s Step) bool {
 		}
 	}
 	program := strings.HasPrefix(s.Content, "#!") || slices.Contains([]string{".sh", ".py", ".js", ".awk", ".sql", ".jq", ".rb", ".pl", ".go"}, path.Ext(s.Path))
-	if strings.TrimSpace(read.String()) == "" {
+	switch {
+	case strings.TrimSpace(read.String()) == "":
 		return false
-	} else if s.Tool == "edit_file" || s.Tool == "write_file" && !program {
+	case s.Tool == "edit_file" || s.Tool == "write_file" && !program:
 		return true
-	} else if Connected(s.Tool) { // any field may be prose, unless the person gave it
+	case Connected(s.Tool): // any field may be prose, unless the person gave it
 		var fields map[string]any
 		_ = json.Unmarshal([]byte(fmt.Sprint(t.Taken[at].Arguments[whole])), &fields) // Add wrote it
 		return slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(value any) bool {

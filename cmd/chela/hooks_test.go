@@ -215,6 +215,7 @@ func TestAPluginsFaultyHookOpensNothing(t *testing.T) {
 	contains(t, d.start().ask("run: echo taboo"), "Refused")
 	contains(t, d.ask("run: echo fine"), "result: fine")
 	contains(t, d.ask(`call: write_file {"path":"a","content":"b"}`), "Refused", "/plugins remove odd")
+	contains(t, d.ask("/plugins install "+plant(t, t.TempDir(), map[string]string{"hooks/hooks.json": `{"PreToolUse": [{"hooks": [{"command": "true", "if": "Bash(git"}]}]}`})), "write it like")
 	plant(t, d.home, map[string]string{"plugins/torn/hooks/hooks.json": `{"PreToolUse": [`})
 	contains(t, d.ask("run: echo fine"), "Refused", "/plugins remove torn")
 }

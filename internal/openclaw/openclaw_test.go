@@ -51,7 +51,7 @@ url = "https://example.org/mcp"
 headers = { X-Key = "${MCP_WEB_X_KEY}" }
 `)
 	equal(t, secrets, "[map[MCP_MY_NOTES_3:k3y MCP_MY_NOTES_4:pg://u:p@db MCP_MY_NOTES_TOKEN:t0ken] map[MCP_WEB_X_KEY:Bearer t0ken]]")
-	equal(t, strings.Count(strings.Join(h.Left, ""), "the MCP server"), "3")
+	equal(t, strings.Count(strings.Join(h.Left, ""), "the MCP server"), "4")
 	testkit.Must(t, toml.Unmarshal([]byte(text), new(any)))
 }
 
