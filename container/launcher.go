@@ -128,6 +128,9 @@ func (l *launcher) launch(name string) (*executor.Client, func(), error) {
 		if workspace == l.Owner {
 			spec.Mounts = l.mounts(backend, l.Folders)
 		}
+		if strings.Contains(name, "/hooks") { // the owner's scripts may hold keys, so no model's sandbox has them
+			spec.Mounts = append(spec.Mounts, l.library(backend, l.Home.Hooks())...)
+		}
 		spec.ReadOnly = spec.ReadOnly || strings.HasSuffix(name, message.ReadOnly)
 		for i := range spec.Mounts {
 			spec.Mounts[i].Writable = spec.Mounts[i].Writable && !spec.ReadOnly
@@ -153,7 +156,7 @@ func (l *launcher) start(workspace string, furnish func(*Spec, Backend) error) (
 		cleanUp()
 		return nil, nil, fmt.Errorf("make the workspace: %w", err)
 	}
-	spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m Mount) bool { return m.Path == "" }), l.library(backend)...)
+	spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m Mount) bool { return m.Path == "" }), l.library(backend, l.Home.Skills(), l.Home.Plugins())...)
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
 	if err != nil {

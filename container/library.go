@@ -9,8 +9,8 @@ import (
 const libraryPath = "/opt/chela"
 
 // library makes its folders, so that what is installed later shows in a sandbox that is up.
-func (l *launcher) library(backend Backend) (mounts []Mount) {
-	for _, folder := range []string{l.Home.Skills(), l.Home.Plugins(), l.Home.Hooks()} {
+func (l *launcher) library(backend Backend, folders ...string) (mounts []Mount) {
+	for _, folder := range folders {
 		if os.MkdirAll(folder, 0o755) == nil {
 			mounts = append(mounts, Mount{Host: folder, Path: l.inLibrary(backend, folder)})
 		}

@@ -219,3 +219,11 @@ func TestAPluginsFaultyHookOpensNothing(t *testing.T) {
 	plant(t, d.home, map[string]string{"plugins/torn/hooks/hooks.json": `{"PreToolUse": [`})
 	contains(t, d.ask("run: echo fine"), "Refused", "/plugins remove torn")
 }
+
+func TestOnlyHooksSeeTheOwnersScripts(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey)
+	d.more = hook("PreToolUse", "Bash", "/opt/chela/hooks/guard")
+	plant(t, d.home, map[string]string{"hooks/guard": "#!/bin/sh\n# canary"})
+	contains(t, d.start().say(member, "run: cat /opt/chela/hooks/guard"), "No such file")
+}
