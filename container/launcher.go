@@ -130,6 +130,9 @@ func (l *launcher) launch(name string) (*executor.Client, func(), error) {
 		}
 		if strings.Contains(name, "/hooks") { // the owner's scripts may hold keys, so no model's sandbox has them
 			spec.Mounts = append(spec.Mounts, l.library(backend, l.Home.Hooks())...)
+			if l.Guest != nil && l.Guest(workspace) { // a plugin's guards hold for them too
+				spec.Mounts = append(spec.Mounts, l.library(backend, l.Home.Plugins())...)
+			}
 		}
 		spec.ReadOnly = spec.ReadOnly || strings.HasSuffix(name, message.ReadOnly)
 		for i := range spec.Mounts {
@@ -156,7 +159,9 @@ func (l *launcher) start(workspace string, furnish func(*Spec, Backend) error) (
 		cleanUp()
 		return nil, nil, fmt.Errorf("make the workspace: %w", err)
 	}
-	spec.Mounts = append(slices.DeleteFunc(spec.Mounts, func(m Mount) bool { return m.Path == "" }), l.library(backend, l.Home.Skills(), l.Home.Plugins())...)
+	if spec.Mounts = slices.DeleteFunc(spec.Mounts, func(m Mount) bool { return m.Path == "" }); l.Guest == nil || !l.Guest(workspace) {
+		spec.Mounts = append(spec.Mounts, l.library(backend, l.Home.Skills(), l.Home.Plugins())...)
+	}
 	client, destroy, err := connect(l.ctx, backend, spec)
 	l.state.Store(&state{backend.Name(), err})
 	if err != nil {

@@ -30,7 +30,8 @@ type Options struct {
 	Owner    string
 	ReadOnly bool // no sandbox may write its workspace or a mount
 	Gateway  *gateway.Gateway
-	Ended    func(sandbox string) // called when a sandbox is gone, with all its processes
+	Guest    func(workspace string) bool // a collaborator's, which gets no skills or plugins
+	Ended    func(sandbox string)        // called when a sandbox is gone, with all its processes
 }
 
 // Pool is the sandboxes of one home.

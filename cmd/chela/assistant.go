@@ -73,7 +73,10 @@ func newAgent(ctx context.Context, home config.Home, settings config.Config, des
 	if err := equip(a); err != nil {
 		return nil, err
 	}
-	a.Sandboxes, err = newSandboxes(home, settings, a.Gateway, a.SandboxEnded)
+	a.Sandboxes, err = newSandboxes(home, settings, container.Options{Gateway: a.Gateway, Ended: a.SandboxEnded, Guest: func(name string) bool {
+		person, err := store.Read(desk.DB, func(tx *store.Tx) (people.Person, error) { return directory.ByName(tx, name) })
+		return err != nil || person.Role == people.Collaborator
+	}})
 	a.MCP = &mcp.Servers{Life: ctx, Home: home, Configured: settings.MCP, Sandboxes: a.Sandboxes, Network: a.Gateway.Options, Idle: time.Duration(settings.Sandbox.IdleSeconds) * time.Second}
 	a.MCP.More = func() map[string]config.MCPServer { return installed.Servers(settings, library.Inside) }
 	return a, err
@@ -125,18 +128,16 @@ func newNetwork(db *store.DB, settings config.Config, owner people.Person) *gate
 	})
 }
 
-func newSandboxes(home config.Home, settings config.Config, network *gateway.Gateway, ended func(string)) (*container.Pool, error) {
+// newSandboxes completes options from the settings.
+func newSandboxes(home config.Home, settings config.Config, options container.Options) (*container.Pool, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	s := settings.Sandbox
-	options := container.Options{
-		Home: home, Binary: binary, Folders: settings.Mounts, Owner: network.Owner,
-		ReadOnly: settings.Permissions.Mode == config.ReadOnly, Gateway: network, Ended: ended,
-		Limits: container.Limits{MemoryMB: s.MemoryMB, Pids: s.Pids, CPUs: s.CPUs},
-		Idle:   time.Duration(s.IdleSeconds) * time.Second,
-	}
+	options.Home, options.Binary, options.Folders, options.Owner = home, binary, settings.Mounts, options.Gateway.Owner
+	options.ReadOnly, options.Idle = settings.Permissions.Mode == config.ReadOnly, time.Duration(s.IdleSeconds)*time.Second
+	options.Limits = container.Limits{MemoryMB: s.MemoryMB, Pids: s.Pids, CPUs: s.CPUs}
 	if s.Backend != config.Builtin {
 		options.Backends = append(options.Backends, &containerd.Backend{Address: s.Address, Image: s.Image})
 	}

@@ -111,7 +111,7 @@ func trySandbox(ctx context.Context, home config.Home, settings config.Config) (
 		return "", fmt.Errorf("%w: make the home writable", err)
 	}
 	defer container.RemoveAll(dir)
-	sandboxes, err := newSandboxes(config.Home(dir), settings, gateway.New(gateway.Options{}), nil)
+	sandboxes, err := newSandboxes(config.Home(dir), settings, container.Options{Gateway: gateway.New(gateway.Options{})})
 	if err != nil {
 		return "", err
 	}

@@ -161,7 +161,7 @@ func (t trials) try(ctx context.Context, name string, c evals.Case) (one trial, 
 	if err != nil || one.Problem != "" || c.Check == "" {
 		return one, err
 	}
-	sandboxes, err := newSandboxes(home, t.settings, newNetwork(p.db, t.settings, people.Person{Name: t.owner}), nil)
+	sandboxes, err := newSandboxes(home, t.settings, container.Options{Gateway: newNetwork(p.db, t.settings, people.Person{Name: t.owner})})
 	if err != nil {
 		return one, err
 	}

@@ -56,6 +56,8 @@ func TestASkillHasThreeLevelsAndIsPickedUpLive(t *testing.T) {
 	if prompt := d.promptText(); strings.Contains(prompt, "Make an invoice") || strings.Contains(prompt, "total.sh") {
 		t.Errorf("a collaborator got a skill:\n%s", prompt)
 	}
+	d.ask("/share guest tool shell")
+	contains(t, d.say(collaborator, "run: ls /opt/chela/skills"), "No such file")
 	contains(t, d.say(member, "/skills remove invoice"), "only the owner")
 	contains(t, d.ask("/skills remove invoice"), "Removed")
 	contains(t, d.ask("/skills"), "/invoice (installed")
