@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,7 +33,29 @@ func (p prose) words(n int) string {
 }
 
 // fill gives people a past of so many turns, written as turns leave it. Each is two messages.
+// It works on a copy in memory, which spares it the syncs.
 func fill(ctx context.Context, path string, turns map[string]int) error {
+	dir, err := os.MkdirTemp("/dev/shm", "chela-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	draft := filepath.Join(dir, "chela.db")
+	return errors.Join(exec.CommandContext(ctx, "cp", path, draft).Run(), live(ctx, draft, turns), exec.CommandContext(ctx, "cp", draft, path).Run())
+}
+
+// awaitMerge returns when the index has stopped writing. A backlog would leave more free pages than use does.
+func awaitMerge(ctx context.Context, db *store.DB) {
+	for last := -1; backoff.Sleep(ctx, 15*time.Millisecond) == nil; {
+		now, _ := store.Read(db, func(tx *store.Tx) (int, error) { return tx.ID(), nil })
+		if now == last {
+			return
+		}
+		last = now
+	}
+}
+
+func live(ctx context.Context, path string, turns map[string]int) error {
 	db, err := store.Open(path)
 	if err != nil {
 		return err
@@ -56,14 +81,8 @@ func fill(ctx context.Context, path string, turns map[string]int) error {
 				}
 				return errors.Join(err, session.Changes()(tx), journal.StartNew(tx, inbox.LaneOf(name)))
 			})
+			awaitMerge(ctx, db)
 		}
-	}
-	for last := -1; err == nil; { // until the index has nothing more to merge
-		now, _ := store.Read(db, func(tx *store.Tx) (int, error) { return tx.ID(), nil })
-		if now == last {
-			break
-		}
-		last, err = now, backoff.Sleep(ctx, settle)
 	}
 	stop()
 	<-merged

@@ -66,9 +66,10 @@ func run(ctx context.Context, args []string) error {
 	}
 	for part := range strings.SplitSeq(*parts, ",") {
 		subjects, figures := own, &table{cells: map[[2]string]string{}}
-		if part == "peers" {
+		switch part {
+		case "peers":
 			subjects = slices.Concat(own, peers)
-		} else if part == "scale" { // it starts no sandbox
+		case "scale": // it starts no sandbox
 			subjects = own[max(len(own)-1, 0):]
 		}
 		for _, s := range subjects {
