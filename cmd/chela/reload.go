@@ -1,11 +1,10 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
+	"reflect"
 	"sync"
 	"time"
 
@@ -52,9 +51,7 @@ func (e *edits) due(home config.Home, running config.Config, forced, busy bool) 
 	now := stamp(home)
 	if settled := min(time.Since(now[0].changed).Abs(), time.Since(now[1].changed).Abs()) > editSettles; forced || now != e.seen && settled {
 		settings, err := loadVetted(home)
-		before, _ := json.Marshal(running) // plain data
-		after, _ := json.Marshal(settings)
-		if e.seen, e.pending, e.since = now, nil, time.Now(); err == nil && (forced || !bytes.Equal(before, after)) {
+		if e.seen, e.pending, e.since = now, nil, time.Now(); err == nil && (forced || !sameSettings(running, settings)) {
 			e.pending = &reload{settings}
 			slog.Info("the settings changed", "waiting_for_calls", busy && !forced)
 		}
@@ -64,6 +61,11 @@ func (e *edits) due(home config.Home, running config.Config, forced, busy bool) 
 		next, e.pending = e.pending, nil
 	}
 	return next
+}
+
+func sameSettings(a, b config.Config) bool {
+	a.Location, b.Location = nil, nil // Timezone names it
+	return reflect.DeepEqual(a, b)
 }
 
 // refuse records why the files are not in force; with nil, that nothing is wrong with them.
