@@ -72,7 +72,8 @@ func (c *chat) add(l line) {
 // recall starts the chat afresh from the owner's conversation.
 func (s *site) recall(tx *store.Tx) error {
 	var lines []line
-	err := s.Recent(tx, inbox.LaneOf(s.Owner), func(text string, theirs bool, at time.Time) bool {
+	server := s.server.Load()
+	err := server.Recent(tx, inbox.LaneOf(server.Owner), func(text string, theirs bool, at time.Time) bool {
 		lines = append(lines, line{Text: text, Said: theirs, At: at})
 		return len(lines) < keptLines
 	})

@@ -102,10 +102,13 @@ func (s *site) call(w http.ResponseWriter, r *http.Request) {
 
 // say acknowledges a message once it is on disk.
 func (s *site) say(w http.ResponseWriter, asked request) {
-	m := message.Message{Key: Name + ":" + asked.Key, Person: s.Owner, Chat: message.Chat{Gateway: Name, ID: "page"}, Text: asked.Text, Time: time.Now()}
+	s.saying.RLock()
+	defer s.saying.RUnlock()
+	server := s.server.Load()
+	m := message.Message{Key: Name + ":" + asked.Key, Person: server.Owner, Chat: message.Chat{Gateway: Name, ID: "page"}, Text: asked.Text, Time: time.Now()}
 	if asked.Key == "" || len(asked.Key) > maxKeyBytes || strings.TrimSpace(asked.Text) == "" {
 		http.Error(w, "A message needs some text, and a key of up to 64 bytes.", http.StatusBadRequest)
-	} else if err := s.Inbox.Put(inbox.Arrival{Message: m}); err != nil {
+	} else if err := server.Inbox.Put(inbox.Arrival{Message: m}); err != nil {
 		http.Error(w, "Your message was not taken: "+err.Error(), http.StatusServiceUnavailable)
 	} else {
 		respond(w, true)
@@ -113,7 +116,7 @@ func (s *site) say(w http.ResponseWriter, asked request) {
 }
 
 func (s *site) view(w http.ResponseWriter, line string) {
-	switch answer, err := s.View(line); {
+	switch answer, err := s.server.Load().View(line); {
 	case err != nil:
 		http.Error(w, "That cannot be shown: "+err.Error(), http.StatusInternalServerError)
 	case answer.Failed:

@@ -60,7 +60,7 @@ func (s *site) stream(w http.ResponseWriter, r *http.Request, after uint64) {
 }
 
 func (s *site) commit() int {
-	id, _ := store.Read(s.DB, func(tx *store.Tx) (int, error) { return tx.ID(), nil }) // it fails only at shutdown
+	id, _ := store.Read(s.server.Load().DB, func(tx *store.Tx) (int, error) { return tx.ID(), nil }) // it fails only at shutdown
 	return id
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,9 @@ type Server struct {
 
 // site is all that lasts from /web to /web off.
 type site struct {
-	*Server
+	server atomic.Pointer[Server] // TakeOver replaces it
+	saying sync.RWMutex           // and waits for the messages that are on their way into the earlier inbox
+
 	origins         []string // the one on loopback first
 	links, sessions tokens
 	chat            chat
@@ -68,11 +71,7 @@ func (s *Server) Command(tx *store.Tx, call command.Call) (message.Answer, error
 	case !tx.Writable() || verb != "" && verb != "link" && verb != "off":
 		return message.Failure("Send /web for a link, or /web off to close the page."), nil
 	case verb == "off":
-		tx.OnCommit(func() {
-			if open := s.site.Swap(nil); open != nil {
-				open.close()
-			}
-		})
+		tx.OnCommit(s.Close)
 		return command.Answer("The page is closed, and every browser is signed out.", map[string]bool{"listening": false})
 	}
 	open, err := s.open(tx)
@@ -88,12 +87,36 @@ func (s *Server) Command(tx *store.Tx, call command.Call) (message.Answer, error
 	return command.Answer(fmt.Sprintf("This signs in one browser, within %.0f minutes:\n\n%s", linkLasts.Minutes(), strings.TrimSpace(links.Proxied+"\n"+links.URL)), links)
 }
 
+// Close stops listening, and so signs every browser out.
+func (s *Server) Close() {
+	if open := s.site.Swap(nil); open != nil {
+		open.close()
+	}
+}
+
+// TakeOver keeps the page of the server before a reload, unless its address or its owner has changed.
+// It must come before the inbox is read for work that is left.
+func (s *Server) TakeOver(earlier *Server) {
+	if earlier == nil {
+		return
+	} else if earlier.Settings != s.Settings || earlier.Owner != s.Owner {
+		earlier.Close()
+	} else if open := earlier.site.Load(); open != nil {
+		open.saying.Lock()
+		defer open.saying.Unlock()
+		open.chat.change(func() { clear(open.chat.progress) })
+		s.site.Store(open)
+		open.server.Store(s)
+	}
+}
+
 // open cannot wait for the commit, since the answer names the port. A second call does nothing.
 func (s *Server) open(tx *store.Tx) (*site, error) {
 	if open := s.site.Load(); open != nil {
 		return open, nil
 	}
-	open := &site{Server: s, chat: chat{progress: map[string]string{}}}
+	open := &site{chat: chat{progress: map[string]string{}}}
+	open.server.Store(s)
 	if err := open.recall(tx); err != nil {
 		return nil, err
 	}
@@ -104,8 +127,7 @@ func (s *Server) open(tx *store.Tx) (*site, error) {
 	local := "http://" + strings.TrimSuffix(listener.Addr().String(), ":80")
 	open.origins = []string{local, strings.Replace(local, "127.0.0.1", "localhost", 1), cmp.Or(s.Settings.URL, local)}
 	server := &http.Server{Handler: open, ReadHeaderTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: ioTimeout, MaxHeaderBytes: maxHeaderBytes}
-	forget := context.AfterFunc(s.Life, func() { _ = server.Close() })
-	open.close = func() { _, _, _ = forget(), server.Close(), listener.Close() }
+	open.close = func() { _, _ = server.Close(), listener.Close() }
 	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	s.site.Store(open)
 	return open, nil
