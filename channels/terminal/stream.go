@@ -36,10 +36,13 @@ func Fetch(ctx context.Context, path, argument string, emit func(json.RawMessage
 		return ErrNoDaemon
 	}
 	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	err = write(conn, request{Mode: fetching, Text: argument})
 	for records := json.NewDecoder(conn); err == nil; {
 		var record message.Answer
 		switch err = records.Decode(&record); {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
 		case err != nil:
 			return fmt.Errorf("the daemon stopped before the end (%w): try again", err)
 		case record.Failed:

@@ -73,7 +73,7 @@ func examine(ctx context.Context, home config.Home, report func(health)) {
 	if errors.Is(err, terminal.ErrNoDaemon) {
 		found("daemon", "not running; `chela` starts it, and `chela service install` keeps it running", nil)
 	} else if err != nil {
-		found("daemon", "", fmt.Errorf("it does not answer (%w): end its process, and start it again", err))
+		found("daemon", "", err)
 	} else {
 		found("daemon", fmt.Sprint(running.Version, ", process ", running.PID), problemOf(running.ConfigProblem))
 	}
@@ -94,7 +94,9 @@ func examine(ctx context.Context, home config.Home, report func(health)) {
 	}
 	free, problem := backup.Free(string(home))
 	found("disk", fmt.Sprint(free>>20, " MiB free"), cmp.Or(problem, problemOf(running.DiskProblem)))
-	found("database", "no damage found", checkDatabase(ctx, home))
+	if !errors.Is(err, errHung) { // else it holds the database, and would not answer for that either
+		found("database", "no damage found", checkDatabase(ctx, home))
+	}
 }
 
 func problemOf(text string) error {
@@ -133,8 +135,14 @@ func checkDatabase(ctx context.Context, home config.Home) error {
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if strings.Contains(err.Error(), store.ErrDamaged.Error()) {
-		return fmt.Errorf("%w. Bring back the latest backup: `chela restore` with a file from %s/backups", err, home)
+	}
+	return withRemedy(home, err)
+}
+
+// withRemedy goes by an error's words, since it may have crossed the socket.
+func withRemedy(home config.Home, err error) error {
+	if strings.Contains(err.Error(), store.ErrDamaged.Error()) {
+		return fmt.Errorf("%w. Bring back the latest backup: `chela restore --replace` with a file from %s", err, home.Backups())
 	}
 	return err
 }

@@ -40,4 +40,9 @@ func TestTheDoctorFindsEachFaultAndNamesItsRemedy(t *testing.T) {
 	testkit.Must(t, os.WriteFile(path, append(whole[:2*os.Getpagesize()], bytes.Repeat([]byte{0xAB}, len(whole))...), 0o600))
 	examine(1, "check model.api_key", "FAIL  telegram", "set telegram", "start containerd", "database is damaged", "chela restore")
 	d.model.TakeRefused()
+	contains(t, d.exits(1, "serve"), "database is damaged", "chela restore --replace")
+	for _, damaged := range [][]byte{whole[:3*os.Getpagesize()], bytes.Repeat([]byte{0xAB}, len(whole))} {
+		testkit.Must(t, os.WriteFile(path, damaged, 0o600))
+		contains(t, d.exits(1, "serve"), "database is damaged", "chela restore --replace")
+	}
 }

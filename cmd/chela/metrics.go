@@ -44,7 +44,7 @@ type partState struct {
 }
 
 func (i *installation) parts() []partState {
-	parts := []partState{{"database", i.DiskProblem == ""}, {"model", i.ModelProblem == ""}, {"sandbox", i.Sandbox.Problem == ""}}
+	parts := []partState{{"database", i.DiskProblem == ""}, {"disk", i.RoomProblem == ""}, {"model", i.ModelProblem == ""}, {"sandbox", i.Sandbox.Problem == ""}}
 	for _, gateway := range i.Gateways {
 		parts = append(parts, partState{gateway.Name, gateway.State == channels.Connected})
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chela-assistant/chela/channels/web"
 	"github.com/chela-assistant/chela/internal/background"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/redact"
@@ -31,6 +32,7 @@ type process struct {
 	started time.Time
 	hangUps chan os.Signal
 	edits   edits
+	page    *web.Server // whose browsers stay signed in
 }
 
 func newProcess(home config.Home) (p *process, err error) {
@@ -41,12 +43,15 @@ func newProcess(home config.Home) (p *process, err error) {
 	if p.db, err = store.Open(home.Database()); errors.Is(err, store.ErrLocked) {
 		return nil, fmt.Errorf("a daemon already runs in %s: see `chela status`, or set another CHELA_HOME", home)
 	} else if err != nil {
-		return nil, err
+		return nil, withRemedy(home, err)
 	}
 	return p, nil
 }
 
 func (p *process) close() {
+	if p.page != nil {
+		p.page.Close()
+	}
 	if p.socket != nil { // while the database's lock keeps out the next daemon's
 		_, _ = os.Remove(p.home.Socket()), p.socket.Close()
 	}

@@ -20,6 +20,8 @@ import (
 
 const statusTimeout = 10 * time.Second
 
+var errHung = errors.New("the daemon runs but does not answer")
+
 func serviceCommand() *cobra.Command {
 	group := &cobra.Command{Use: "service", Short: "Keep the daemon running with systemd or launchd", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
 	add := func(name, summary string, do func(context.Context, config.Home, service.Manager) error) {
@@ -68,6 +70,9 @@ func askStatus(ctx context.Context, home config.Home) (whole installation, err e
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	err = terminal.Fetch(ctx, home.Socket(), statusScope, func(data json.RawMessage) error { return json.Unmarshal(data, &whole) })
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w. End its `chela serve` with kill -9, which loses nothing, and start it again", errHung)
+	}
 	return whole, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
+	"github.com/chela-assistant/chela/internal/backup"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
@@ -48,6 +49,7 @@ type installation struct {
 	ModelProblem  string      `json:"model_problem,omitempty"`
 	ConfigProblem string      `json:"config_problem,omitempty"`
 	DiskProblem   string      `json:"disk_problem,omitempty"`
+	RoomProblem   string      `json:"room_problem,omitempty"`
 	Version       string      `json:"version"`
 	PID           int         `json:"pid"`
 	Space         string      `json:"pid_namespace,omitempty"`
@@ -99,6 +101,8 @@ func (s *status) installation(tx *store.Tx) (*installation, error) {
 		Sandboxes: live, Sandbox: newHealth("sandbox", backend, problem), Gateways: []health{},
 		ModelProblem: words(a.Model.Problem(a.Config.Model.Name)), ConfigProblem: redact.String(words(s.edits.trouble()), a.Keys...), DiskProblem: words(s.db.Problem()),
 	}
+	_, full := backup.Free(string(s.home))
+	i.RoomProblem = words(full)
 	i.Space, _ = os.Readlink(processSpace) // macOS has none
 	_, i.Runs = s.lanes.Running("")
 	_, i.AsideAll = router.CountAside(tx, "")
@@ -152,7 +156,7 @@ func (r report) String() string {
 	for _, part := range append(r.Gateways, r.Sandbox) {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", part.Name, part.State, part.Problem), ": "))
 	}
-	for _, problem := range []string{r.ConfigProblem, r.DiskProblem} {
+	for _, problem := range []string{r.ConfigProblem, r.DiskProblem, r.RoomProblem} {
 		if problem != "" {
 			lines = append(lines, problem)
 		}

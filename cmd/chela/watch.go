@@ -9,6 +9,7 @@ import (
 
 	"github.com/chela-assistant/chela/agent"
 	"github.com/chela-assistant/chela/channels"
+	"github.com/chela-assistant/chela/internal/backup"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/redact"
@@ -22,7 +23,7 @@ const (
 	deadAfter  = 2 * time.Minute // of failures that may pass
 )
 
-// watch looks after the daemon itself: its settings, its gateways and the service manager's watchdog.
+// watch looks after the daemon itself: its settings, its gateways, its disk and the service manager's watchdog.
 type watch struct {
 	*process
 	assistant *agent.Agent
@@ -54,6 +55,11 @@ func (w *watch) keep(ctx context.Context) {
 		}
 		for name := range w.gateways {
 			w.follow(name)
+		}
+		if errors.Is(w.db.Problem(), store.ErrDisk) {
+			if _, full := backup.Free(string(w.home)); full == nil {
+				_ = w.db.Update(func(*store.Tx) error { return nil }) // else an idle daemon would go on reporting the refusal
+			}
 		}
 		if n%10 == 0 && service.Watched() && w.db.Takes() {
 			service.Notify("WATCHDOG=1")

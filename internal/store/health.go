@@ -12,6 +12,8 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
+const hungAfter = time.Minute
+
 var errLookedOnly = errors.New("nothing to commit")
 
 // Takes reports whether a writer gets its turn. It does not return while the disk or a change hangs.
@@ -20,9 +22,11 @@ func (db *DB) Takes() bool {
 	return errors.Is(err, errLookedOnly)
 }
 
-// Problem returns why the latest commit failed, if the disk refused it.
+// Problem returns why the latest commit failed, if the disk refused it, or that one hangs.
 func (db *DB) Problem() error {
-	if refusal := db.refusal.Load(); refusal != nil {
+	if began := db.began.Load(); began != nil && time.Since(*began) > hungAfter {
+		return errors.New("a write to the database has hung for over a minute: check the disk, and start Chela again")
+	} else if refusal := db.refusal.Load(); refusal != nil {
 		return *refusal
 	}
 	return nil
@@ -35,11 +39,13 @@ var ErrDamaged = errors.New("the database is damaged")
 func (db *DB) Check() error { return check(db.bolt.Load()) }
 
 // CheckFile is Check for a database that nobody has open. It changes nothing.
-func CheckFile(path string) error {
+func CheckFile(path string) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer blameFile(&err)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return err
 	}
-	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return ErrLocked
@@ -52,13 +58,16 @@ func CheckFile(path string) error {
 	return check(bolt)
 }
 
+// blameFile is deferred, since bbolt panics or faults at a page that is not what it should be.
+func blameFile(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
+	}
+}
+
 func check(bolt *bbolt.DB) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
-		}
-	}()
+	defer blameFile(&err)
 	var read func(*bbolt.Bucket) error
 	read = func(b *bbolt.Bucket) error {
 		return b.ForEachBucket(func(key []byte) error { return read(b.Bucket(key)) })

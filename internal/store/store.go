@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ type DB struct {
 	leader  chan struct{}            // held by the writer that commits for everyone
 	broken  chan struct{}
 	refusal atomic.Pointer[error]
+	began   atomic.Pointer[time.Time] // of the commit under way
 
 	mu      sync.Mutex
 	waiting []*write
@@ -50,7 +52,9 @@ type write struct {
 // Open opens or creates the database and brings it to the current format.
 func Open(path string) (*DB, error) { return open(path, migrations) }
 
-func open(path string, steps []migration) (*DB, error) {
+func open(path string, steps []migration) (_ *DB, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer blameFile(&err)
 	bolt, err := openBolt(path)
 	if err != nil {
 		return nil, err
@@ -76,6 +80,8 @@ func openBolt(path string) (*bbolt.DB, error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrLocked
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
+		return nil, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	case err != nil:
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	case replaced(file):
@@ -122,7 +128,9 @@ func (db *DB) Update(change func(*Tx) error) error {
 	batch := db.waiting
 	db.waiting = nil
 	db.mu.Unlock()
+	db.began.Store(new(time.Now()))
 	db.commit(batch)
+	db.began.Store(nil)
 	<-db.leader
 	return <-w.done
 }
