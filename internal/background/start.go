@@ -15,17 +15,19 @@ import (
 
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/config"
+	"github.com/chela-assistant/chela/internal/service"
 	"github.com/chela-assistant/chela/internal/socket"
 )
 
 const (
 	patience       = 2 * time.Minute // a migration may take long
+	serviceLag     = 5 * time.Second // launchd does not wait for a start
 	lookEvery      = 5 * time.Millisecond
 	maxReasonBytes = 4 << 10
 	maxInherited   = 256 // shells number their descriptors below this
 )
 
-// Start returns once a daemon answers in home. The process id is 0 if one ran already.
+// Start returns once a daemon answers in home. The process id is 0 if one ran already, or is a service.
 func Start(ctx context.Context, home config.Home) (pid int, err error) {
 	if answers(ctx, home) {
 		return 0, nil
@@ -44,7 +46,7 @@ func Start(ctx context.Context, home config.Home) (pid int, err error) {
 			return 0, fmt.Errorf("another command is still starting the daemon: see %s", home.Log())
 		}
 	}
-	if answers(ctx, home) {
+	if answers(ctx, home) || served(ctx, home) {
 		return 0, nil
 	}
 	pid, ended, err := spawn(home)
@@ -65,6 +67,19 @@ func Start(ctx context.Context, home config.Home) (pid int, err error) {
 		}
 	}
 	return pid, nil
+}
+
+// served leaves the start to the home's service, which a daemon beside it would lock out.
+func served(ctx context.Context, home config.Home) bool {
+	if !service.Wake(ctx, string(home)) {
+		return false
+	}
+	for woken := time.Now(); !answers(ctx, home); {
+		if time.Since(woken) > serviceLag || backoff.Sleep(ctx, lookEvery) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func answers(ctx context.Context, home config.Home) bool {

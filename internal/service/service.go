@@ -25,7 +25,8 @@ type Manager struct {
 	// Linger, if set, keeps the service running while its user is signed out. It may need root.
 	Linger []string
 
-	start, remove [][]string
+	names               string // the part of Text that names the home
+	start, wake, remove [][]string
 }
 
 // For describes the service of a binary and a home on this system.
@@ -73,6 +74,8 @@ func systemd(binary, home, settings string, uid int) Manager {
 		File: filepath.Join(dir, "chela.service"), Logs: "journalctl " + scope + " -u chela", Linger: linger,
 		Text:   fmt.Sprintf(unit, quote(binary), quote("CHELA_HOME="+home), quote("HOME="+os.Getenv("HOME")), target),
 		start:  [][]string{{"systemctl", scope, "daemon-reload"}, {"systemctl", scope, "enable", "chela"}, {"systemctl", scope, "restart", "chela"}},
+		names:  quote("CHELA_HOME=" + home),
+		wake:   [][]string{{"systemctl", scope, "start", "chela"}},
 		remove: [][]string{{"systemctl", scope, "disable", "--now", "chela"}},
 	}
 }
@@ -94,6 +97,7 @@ func launchd(binary, home, user string, uid int) Manager {
 	file, log, domain := filepath.Join(user, "Library/LaunchAgents", label+".plist"), filepath.Join(user, "Library/Logs/chela.log"), fmt.Sprint("gui/", uid)
 	return Manager{
 		File: file, Logs: "tail " + log, Text: fmt.Sprintf(plist, label, html.EscapeString(binary), html.EscapeString(home), html.EscapeString(log)),
+		names: ">" + html.EscapeString(home) + "<", wake: [][]string{{"launchctl", "kickstart", domain + "/" + label}},
 		start: [][]string{{"launchctl", "bootstrap", domain, file}}, remove: [][]string{{"launchctl", "bootout", domain + "/" + label}},
 	}
 }
@@ -109,6 +113,13 @@ func (m Manager) Install(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(os.Chmod(m.File, 0o644), Run(ctx, m.start...))
+}
+
+// Wake starts the service if one is installed for this home, and reports whether the manager did so.
+func Wake(ctx context.Context, home string) bool {
+	m, err := For("", home)
+	installed, _ := os.ReadFile(m.File)
+	return err == nil && strings.Contains(string(installed), m.names) && Run(ctx, m.wake...) == nil
 }
 
 // Remove stops the service and deletes its file.
