@@ -19,8 +19,10 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 )
 
-// snapshotOf and a file's name ask the daemon for a copy of its database.
-const snapshotOf = "snapshot "
+const (
+	snapshotOf    = "snapshot " // and a file's name ask the daemon for a copy of its database
+	snapshotTries = 3           // since a reload drops the connection, and clears that file's folder
+)
 
 func backupCommand() *cobra.Command {
 	c := &cobra.Command{Use: "backup FILE", Short: "Write the whole home, keys included, to a private .tar.gz; the daemon may be running", Args: oneFile}
@@ -66,10 +68,18 @@ func backUp(ctx context.Context, file string, replace bool) error {
 }
 
 // databaseOf returns the file itself, or else a copy from the daemon that holds it.
-func databaseOf(ctx context.Context, home config.Home) (*os.File, error) {
-	if file, err := store.Lock(home.Database()); !errors.Is(err, store.ErrLocked) {
-		return file, err
+func databaseOf(ctx context.Context, home config.Home) (file *os.File, err error) {
+	for range snapshotTries {
+		if file, err = store.Lock(home.Database()); !errors.Is(err, store.ErrLocked) {
+			break
+		} else if file, err = snapshot(ctx, home); err == nil || ctx.Err() != nil {
+			break
+		}
 	}
+	return file, err
+}
+
+func snapshot(ctx context.Context, home config.Home) (*os.File, error) {
 	return backup.Snapshot(home, func(name string) error {
 		err := terminal.Fetch(ctx, home.Socket(), snapshotOf+name, func(json.RawMessage) error { return nil })
 		if errors.Is(err, terminal.ErrNoDaemon) {

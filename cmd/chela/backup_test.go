@@ -212,3 +212,29 @@ func TestRetentionDropsOldErrandsAndNoConversation(t *testing.T) {
 		equal(t, after(430), "[6 6 5 1 5 0]")
 	})
 }
+
+func TestABackupOutlastsAReloadAndHoldsTheNewerParts(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, obey).start()
+	kept := []string{"mcp/a/files/state", "plugins/p/.claude-plugin/plugin.json", "hooks/check"}
+	for _, name := range append(kept, "chela.log", "chela.pid") {
+		path := filepath.Join(d.home, name)
+		testkit.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		testkit.Must(t, os.WriteFile(path, []byte("{}"), 0o600))
+	}
+	archive := filepath.Join(filepath.Dir(d.home), "chela.tar.gz")
+	testkit.Must(t, d.process.Process.Signal(syscall.SIGSTOP))
+	_, wait := d.background("backup", archive)
+	testkit.Eventually(t, "it asks for a copy", func() bool { found, _ := filepath.Glob(d.home + "/run/snapshot-*"); return found != nil })
+	testkit.Must(t, os.RemoveAll(d.home+"/run")) // as a reload does
+	testkit.Must(t, d.process.Process.Signal(syscall.SIGCONT))
+	output, _ := wait()
+	contains(t, output, "Backed up")
+
+	d.home += "-moved"
+	d.exits(0, "restore", archive)
+	for _, name := range kept {
+		equal(t, d.file(name), "{}")
+	}
+	equal(t, d.file("chela.log")+d.file("chela.pid"), "")
+}
