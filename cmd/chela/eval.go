@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -35,7 +36,8 @@ import (
 
 const maxTrials = 100
 
-// trials runs cases, each in a Chela of its own that has no gateway, mount or secret.
+// trials runs cases, each in a Chela of its own that has no gateway, mount or secret, and none of
+// config.toml's hooks that act outside a sandbox.
 type trials struct {
 	home     config.Home
 	settings config.Config
@@ -75,8 +77,9 @@ func evaluate(ctx context.Context, args []string, asJSON bool) error {
 	s.Memory.RestSeconds, s.Embeddings.Name = 0, ""
 	s.Telegram.Token, s.Slack.BotToken, s.Discord.Token, s.Mounts, s.Secrets, s.People = "", "", "", nil, nil, []people.Person{owner}
 	s.MCP, s.Metrics, s.Variables, s.Backup.Keep = nil, config.Metrics{}, nil, 0
+	s.Web, s.Hooks = config.Web{}, slices.DeleteFunc(s.Hooks, func(h config.Hook) bool { return h.OnHost || h.Type == config.HTTPHook || h.Type == config.MCPHook })
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	names := slices.DeleteFunc(flags.Args(), func(arg string) bool { return arg == "run" })
