@@ -150,7 +150,7 @@ func TestWorkGoesOnWhileTheChatIsClosed(t *testing.T) {
 
 func TestTheShellCompletesVerbs(t *testing.T) {
 	d := newDaemon(t, obey)
-	for line, want := range map[string]string{"go": "goal\t", "goal re": "resume\n", "cron add --ev": "--every\n", "init --pro": "--provider\t"} {
+	for line, want := range map[string]string{"go": "goal\t", "goal re": "resume\n", "goal sh": "show\n", "usage d": "days\n", "memory e": "edit\n", "web o": "off\n", "cron add --ev": "--every\n", "init --pro": "--provider\t"} {
 		output, _ := d.shell("", strings.Fields("__complete "+line)...)
 		contains(t, output, want)
 	}

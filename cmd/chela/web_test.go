@@ -177,3 +177,13 @@ func TestNothingIsLostOnAPageThatIsAway(t *testing.T) {
 		t.Errorf("the chat keeps forgotten words: %s", chat)
 	}
 }
+
+func TestForgettingReachesAGoalsDiffAndChecks(t *testing.T) {
+	t.Parallel()
+	d := newDaemon(t, cast{worker: eachTurn("run: echo my locker is 4711 > note")}.script).start()
+	d.exits(0, "goal", "Write it down\ncheck: cat note")
+	d.awaitGoal("done")
+	contains(t, d.exits(0, "goal", "show", "1"), "4711")
+	d.exits(0, "memory", "forget", "locker is 4711")
+	lacks(t, d.exits(0, "goal", "show", "1", "--json"), "locker")
+}
