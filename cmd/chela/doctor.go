@@ -70,11 +70,12 @@ func examine(ctx context.Context, home config.Home, report func(health)) {
 	}
 	found("config", home.Config(), unusable)
 	running, err := askStatus(ctx, home)
-	if errors.Is(err, terminal.ErrNoDaemon) {
+	switch {
+	case errors.Is(err, terminal.ErrNoDaemon):
 		found("daemon", "not running; `chela` starts it, and `chela service install` keeps it running", nil)
-	} else if err != nil {
+	case err != nil:
 		found("daemon", "", err)
-	} else {
+	default:
 		found("daemon", fmt.Sprint(running.Version, ", process ", running.PID), problemOf(running.ConfigProblem))
 	}
 	if unusable == nil {
