@@ -111,7 +111,7 @@ func (r *run) forgetRecords(tx *store.Tx, words forget.Words) (messages int, err
 			messages += journal.Amend(prefix, clean)
 		}
 	}
-	for _, bucket := range []store.Bucket{"remarks", "trails", "aside"} {
+	for _, bucket := range []store.Bucket{"remarks", "trails", "aside", "goal-work"} {
 		clean(bucket, store.Key(r.person.Name), 0)
 	}
 	traced, failure := trace.Latest(tx, trace.Kept, func(m message.Message) bool { return m.Person == r.person.Name })

@@ -76,6 +76,7 @@ func New(settings config.Discord, in *inbox.Inbox) *Gateway {
 
 // Receive stays connected until ctx ends.
 func (g *Gateway) Receive(ctx context.Context) {
+	defer g.http.CloseIdleConnections()
 	g.dialled.Store(true)
 	g.Supervise(ctx, g.connect)
 }

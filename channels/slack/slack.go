@@ -56,7 +56,10 @@ func New(settings config.Slack, in *inbox.Inbox) *Gateway {
 }
 
 // Receive stays connected until ctx ends.
-func (g *Gateway) Receive(ctx context.Context) { g.Supervise(ctx, g.connect) }
+func (g *Gateway) Receive(ctx context.Context) {
+	defer g.http.CloseIdleConnections()
+	g.Supervise(ctx, g.connect)
+}
 
 func (g *Gateway) connect(ctx context.Context) error {
 	if err := g.identify(ctx); err != nil {

@@ -48,6 +48,7 @@ func New(settings config.Telegram, in *inbox.Inbox) (*Gateway, error) {
 
 // Receive polls until ctx ends.
 func (g *Gateway) Receive(ctx context.Context) {
+	defer g.http.CloseIdleConnections()
 	go func() {
 		if err := channels.Insist(ctx, func() error { return g.introduce(ctx) }); err != nil && ctx.Err() == nil {
 			slog.Warn("Telegram's menu of commands is not set", "error", err)

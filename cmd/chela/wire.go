@@ -64,6 +64,7 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	sandboxes := assistant.Sandboxes
 	defer assistant.Checkpoints.Close()
 	defer sandboxes.Close()
+	defer assistant.Model.Close()
 	status := &status{process: p, assistant: assistant, gateways: gateways}
 	shell.Export = status.stream(withSnapshots(home, db, exporter(db, owner)))
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
@@ -106,6 +107,8 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	defer listener.Close()
 	loops = append(loops, func(ctx context.Context) { shell.Serve(ctx, listener) })
 
+	page.TakeOver(p.page)
+	p.page = page
 	if err := errors.Join(assistant.Rules.Resume(), outbox.Resume(), assistant.Goals.Resume(), lanes.Resume()); err != nil {
 		return fmt.Errorf("take up earlier work: %w", err)
 	}

@@ -7,7 +7,7 @@ import (
 
 // verbs has a line for each command that takes any: its name, and then they.
 const verbs = `
-goal list status follow unfollow edit pause resume clear
+goal list status show follow unfollow edit pause resume clear
 cron add list show run stop pause resume remove quiet heartbeat
 routine save run list show remove accept
 eval add list remove
@@ -16,13 +16,15 @@ share list revoke preview digest read
 precedents withdraw
 grants revoke
 undo list show
-memory add search list why forget review accept reject import
+memory add search list why edit forget review accept reject reflect import index
 skills list install remove
 plugins list install remove
 rule add list remove
 model default
 trace list retry
-aside clear
+usage days
+aside clear release
+web link off
 people remove
 `
 

@@ -40,6 +40,9 @@ type Reply struct {
 // New returns a client. It connects on first use.
 func New(settings config.Config) *Client { return &Client{config: settings, transport: newTransport()} }
 
+// Close ends the connections that are kept for later calls.
+func (c *Client) Close() { c.transport.client.CloseIdleConnections() }
+
 func (c *Client) endpoint(name string) *endpoint {
 	if known, ok := c.endpoints.Load(name); ok {
 		return known.(*endpoint)

@@ -15,7 +15,7 @@ import (
 const mark = "[forgotten]"
 
 // prose are the fields of a record that hold what somebody wrote. Any other holds its structure.
-var prose = strings.Fields("content text arguments title task answer output detail quote thinking reasoning reasoning_content command new old reason words failure call")
+var prose = strings.Fields("content text arguments title task answer output diff detail quote thinking reasoning reasoning_content command new old reason words failure call")
 
 // Words finds some phrases, in any letter case and spacing, but not inside a longer word or number.
 type Words struct {
