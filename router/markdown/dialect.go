@@ -15,16 +15,19 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-const maxColumns = 32
+const (
+	maxColumns = 32
+	maxNesting = 32 // a list and its item count as two
+)
 
 // dialect is CommonMark with tables, less the parts that swallow text in a chat: HTML, autolinks
 // in angle brackets and link definitions.
 var dialect = sync.OnceValue(func() parser.Parser {
 	return parser.NewParser(
 		parser.WithBlockParsers(inOrder(
-			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), parser.NewListParser(),
+			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), shallow{parser.NewListParser()},
 			parser.NewListItemParser(), parser.NewCodeBlockParser(), parser.NewATXHeadingParser(),
-			parser.NewFencedCodeBlockParser(), spacedQuotes{parser.NewBlockquoteParser()}, parser.NewParagraphParser())...),
+			parser.NewFencedCodeBlockParser(), shallow{spacedQuotes{parser.NewBlockquoteParser()}}, parser.NewParagraphParser())...),
 		parser.WithInlineParsers(inOrder(parser.NewCodeSpanParser(), parser.NewLinkParser(), emphasis{})...),
 		parser.WithParagraphTransformers(inOrder(wholeTables{extension.NewTableParagraphTransformer()})...),
 		parser.WithASTTransformers(inOrder(extension.NewTableASTTransformer())...),
@@ -99,6 +102,21 @@ func (q spacedQuotes) Open(parent ast.Node, reader text.Reader, pc parser.Contex
 		return nil, parser.NoChildren
 	}
 	return q.BlockParser.Open(parent, reader, pc)
+}
+
+// shallow leaves deeper markers as words, since each later line costs memory for every open block.
+type shallow struct{ parser.BlockParser }
+
+func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	depth := 0
+	for node := parent; node.Parent() != nil; node = node.Parent() {
+		depth++
+	}
+	// The list parser also sees each further item of a list, and keeps state for it.
+	if depth >= maxNesting && parent.Kind() != ast.KindList {
+		return nil, parser.NoChildren
+	}
+	return s.BlockParser.Open(parent, reader, pc)
 }
 
 // wholeTables leaves a table as a paragraph if a row has more cells than its header: the standard

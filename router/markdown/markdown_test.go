@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/yuin/goldmark/text"
 )
 
 // show writes each span as {style text}.
@@ -125,6 +127,41 @@ func TestRandomMarkupLosesNothing(t *testing.T) {
 	}
 }
 
+func TestCostlyMarkupStaysAsWritten(t *testing.T) {
+	repeat := strings.Repeat
+	for name, c := range map[string]struct {
+		source    string
+		formatted bool
+	}{
+		"signs at the limit":    {repeat(".", maxSigns-4), true},
+		"signs past it":         {repeat(".", maxSigns), false},
+		"many dense paragraphs": {repeat(repeat("[", maxSigns/2)+"\n\n", 5), false},
+		"many usual paragraphs": {repeat("Some *usual* [text](https://a.b).\n\n", 5000), true},
+		"unclosed addresses":    {repeat("[a](", 1000) + repeat("a", 1<<20), false},
+		"lines at the limit":    {repeat("a\n", maxLines), true},
+		"lines past it":         {repeat("a\n", maxLines+1), false},
+	} {
+		source := "**a** " + c.source
+		if got := Parse(source); (got.Content != source) != c.formatted {
+			t.Errorf("%s gave %.20q", name, got.Content)
+		}
+	}
+}
+
+func TestNestingIsBounded(t *testing.T) {
+	for _, marker := range []string{"- ", "> ", "1. > "} {
+		source := strings.Repeat(marker, 1000) + "a"
+		depth := 0
+		for node := dialect().Parse(text.NewReader([]byte(source))); node.HasChildren(); node = node.FirstChild() {
+			depth++
+		}
+		if depth > maxNesting+3 {
+			t.Errorf("%q nests %d deep", marker, depth)
+		}
+		check(t, source)
+	}
+}
+
 func FuzzParseAndSplit(f *testing.F) {
 	for _, source := range intact {
 		f.Add(source)
@@ -132,6 +169,7 @@ func FuzzParseAndSplit(f *testing.F) {
 	for source := range formatted {
 		f.Add(source)
 	}
+	f.Add(strings.Repeat("- ", 20) + "a\n" + strings.Repeat("  ", 15) + "- b\n\n- c")
 	f.Fuzz(func(t *testing.T, source string) { check(t, strings.ToValidUTF8(source, "")) })
 }
 

@@ -16,8 +16,10 @@ import (
 const (
 	maxURL    = 1000
 	maxIndent = 8
-	// Parsing is quadratic in the markup signs of one paragraph. Text with more goes unformatted.
+	// Parsing is quadratic in the markup signs of one paragraph. Text that costs more than a
+	// paragraph with this many goes unformatted.
 	maxSigns = 20_000
+	maxLines = 20_000 // a line can cost kilobytes, in a table or a deep list
 )
 
 // Other backslashes stay: they are more often a path, a formula or a pattern than an escape.
@@ -44,6 +46,13 @@ func Parse(source string) Text {
 }
 
 func tooDense(source string) bool {
+	if strings.Count(source, "\n") > maxLines {
+		return true
+	}
+	cost := 0
+	for line := range strings.Lines(source) { // an address that is not closed is read to the end of its line
+		cost += strings.Count(line, "](") * len(line)
+	}
 	for paragraph := range strings.SplitSeq(source, "\n\n") {
 		signs := 0
 		for _, c := range []byte(paragraph) {
@@ -51,11 +60,9 @@ func tooDense(source string) bool {
 				signs++
 			}
 		}
-		if signs > maxSigns {
-			return true
-		}
+		cost += signs * signs
 	}
-	return false
+	return cost > maxSigns*maxSigns
 }
 
 type writer struct {

@@ -3,6 +3,7 @@ package markdown
 import (
 	"strings"
 	"testing"
+	"unicode"
 )
 
 func outline(n *Node) string {
@@ -33,4 +34,31 @@ func TestTreeLaysOutBlocks(t *testing.T) {
 	if deep := outline(Tree(strings.Repeat("> ", 500) + "a")); strings.Count(deep, "<blockquote>") > maxDepth+1 {
 		t.Errorf("quotes nest without end: %.200s", deep)
 	}
+}
+
+// FuzzTree holds the web page to the letters that a chat shows.
+func FuzzTree(f *testing.F) {
+	for source := range formatted {
+		f.Add(source)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		source = strings.ToValidUTF8(source, "")
+		var words func(*Node) string
+		words = func(n *Node) string {
+			if n.Tag == "a" && !strings.HasPrefix(strings.ToLower(n.Detail), "http") {
+				t.Errorf("%q links to %q", source, n.Detail)
+			}
+			all := n.Text + n.Detail
+			for _, child := range n.Children {
+				all += words(child)
+			}
+			return all
+		}
+		shown, parsed := words(Tree(source)), Parse(source).Content
+		for _, r := range parsed {
+			if parsed != lineEnds.Replace(source) && unicode.IsLetter(r) && !strings.ContainsRune(shown, r) {
+				t.Fatalf("%q lost %q: %q", source, r, shown)
+			}
+		}
+	})
 }
