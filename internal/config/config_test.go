@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -108,6 +109,37 @@ func TestMistakesNameTheCauseAndNoSecret(t *testing.T) {
 	}
 	if _, err := load(t, sample, "CHELA_TEST_KEY='sk-secret"); err == nil || strings.Contains(err.Error(), "sk-secret") {
 		t.Errorf("a broken .env gave %v", err)
+	}
+}
+
+func TestALargeFileLoadsOrGetsAShortRefusal(t *testing.T) {
+	numbered := func(format string) (text string) {
+		for i := range 1000 {
+			text += fmt.Sprintf(format, i)
+		}
+		return text
+	}
+	for _, test := range []struct{ more, want string }{
+		{strings.Repeat("#", maxFileBytes-len(sample)), "<nil>"},
+		{strings.Repeat("#", maxFileBytes-len(sample)+1), "over 4 MiB"},
+		{numbered("[[people]]\nName = 'p%d'\nrole = 'member'\n"), "<nil>"},
+		{"[mcp.a]\ncommand = ['a']\n" + numbered("env.VARIABLE_%d = 'a'\n"), "<nil>"},
+		{numbered("[[people]]\nnme = 'p%d'\n"), "line 11: unknown key people.nme; the nearest known key is people.name"},
+		{strings.Repeat("a.", 5000) + "a = 1", "unknown key people.a.a"},
+		{"[permissions]\nallow = [" + numbered("'${CHELA_ABSENT_%d}',") + "]", "needs CHELA_ABSENT_0"},
+	} {
+		_, err := load(t, sample+test.more, "CHELA_TEST_KEY=a")
+		if got := fmt.Sprint(err); !strings.Contains(got, test.want) || len(got) > 4000 {
+			t.Errorf("%.40q gave %d bytes: %.200s", test.more, len(got), got)
+		}
+	}
+}
+
+func TestALargeFileIsReadOnlyUpToItsFirstUnknownKey(t *testing.T) {
+	for _, first := range []string{"a = [\n1]\n", "[b.c]\n"} {
+		if got := upToUnknown([]byte(sample + first + strings.Repeat("d = 1\n", 5000))); string(got) != sample+first {
+			t.Errorf("after %q, %d bytes are read", first, len(got))
+		}
 	}
 }
 

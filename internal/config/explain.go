@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // explain words a decoding error. It never quotes the line, which may hold a key.
@@ -17,7 +19,7 @@ func explain(err error, text []byte) error {
 		first := unknown.Errors[0]
 		line, _ := first.Position()
 		key := strings.Join(first.Key(), ".")
-		return fmt.Errorf("line %d: unknown key %s; the nearest known key is %s", line, key, nearestKey(key))
+		return fmt.Errorf("line %d: unknown key %.100s; the nearest known key is %s", line, key, nearestKey(key))
 	}
 	syntax, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
@@ -31,6 +33,52 @@ func explain(err error, text []byte) error {
 		cause = key + " has the wrong kind of value: put text in quotes, numbers without, and lists in [ ]; a person starts with [[people]]"
 	}
 	return fmt.Errorf("line %d: %s", line, cause)
+}
+
+// upToUnknown cuts a large text after its first unknown key, since the decoder would read all of it
+// again for each one.
+func upToUnknown(text []byte) []byte {
+	var parser unstable.Parser
+	root := reflect.TypeFor[Config]()
+	table, unknown, fields := root, false, fieldsByType{}
+	for parser.Reset(text); len(text) > 16<<10 && parser.NextExpression(); {
+		node, t := parser.Expression(), root
+		if node.Kind == unstable.KeyValue {
+			t = table
+		}
+		for key := node.Key(); key.Next() && t != nil; {
+			if unknown {
+				return text[:bytes.LastIndexByte(text[:key.Node().Raw.Offset], '\n')+1]
+			}
+			t = fields.typeOf(t, string(key.Node().Data))
+		}
+		if unknown = t == nil; node.Kind != unstable.KeyValue {
+			table = cmp.Or(t, root)
+		}
+	}
+	return text
+}
+
+type fieldsByType map[reflect.Type][]reflect.StructField
+
+// typeOf returns what a table's key holds, or nil.
+func (known fieldsByType) typeOf(table reflect.Type, key string) reflect.Type {
+	for table.Kind() == reflect.Slice || table.Kind() == reflect.Pointer {
+		table = table.Elem()
+	}
+	if table.Kind() == reflect.Map {
+		return table.Elem()
+	} else if table.Kind() == reflect.Struct {
+		if known[table] == nil {
+			known[table] = reflect.VisibleFields(table)
+		}
+		for _, field := range known[table] {
+			if strings.EqualFold(cmp.Or(field.Tag.Get("toml"), field.Name), key) {
+				return field.Type
+			}
+		}
+	}
+	return nil
 }
 
 // nearestKey also finds a key that is spelled right but stands in the wrong table.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -17,7 +18,10 @@ import (
 	"github.com/chela-assistant/chela/internal/textfile"
 )
 
-const maxFileBytes = 4 << 20
+const (
+	maxFileBytes = 4 << 20
+	maxProblems  = 20 // that are worth reading at once
+)
 
 const example = `[model]
 base_url = "https://api.openai.com/v1"
@@ -79,8 +83,13 @@ func Parse(text []byte, variables map[string]string) (Config, error) {
 
 func parse(text []byte, lookup func(name string) string) (Config, error) {
 	config := Default()
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
-		return config, explain(err, text)
+	if start := upToUnknown(text); len(start) < len(text) {
+		if err := decode(start, new(Config)); err != nil {
+			return config, err
+		}
+	}
+	if err := decode(text, &config); err != nil {
+		return config, err
 	}
 	servers := config.MCP
 	config.MCP = nil // loadServers fills these in
@@ -92,13 +101,19 @@ func parse(text []byte, lookup func(name string) string) (Config, error) {
 	return config, err
 }
 
+func decode(text []byte, into *Config) error {
+	return explain(toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(into), text)
+}
+
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
 // expand fills ${VARIABLE} in every string below value. Doing it after parsing keeps a value's
 // quotes and line breaks from being read as TOML.
-func expand(value reflect.Value, key string, lookup func(string) string) (err error) {
+func expand(value reflect.Value, key string, lookup func(string) string) error {
+	var problems []error
 	switch value.Kind() {
 	case reflect.String:
+		var err error
 		value.SetString(strings.TrimSpace(variable.ReplaceAllStringFunc(value.String(), func(reference string) string {
 			name := reference[2 : len(reference)-1]
 			found := lookup(name)
@@ -107,27 +122,29 @@ func expand(value reflect.Value, key string, lookup func(string) string) (err er
 			}
 			return cmp.Or(found, reference)
 		})))
+		return err
 	case reflect.Slice:
 		for i := range value.Len() {
-			err = errors.Join(err, expand(value.Index(i), key, lookup))
+			problems = append(problems, expand(value.Index(i), key, lookup))
 		}
 	case reflect.Map:
 		for _, name := range value.MapKeys() {
 			child := reflect.New(value.Type().Elem()).Elem()
 			child.Set(value.MapIndex(name))
-			err = errors.Join(err, expand(child, join(key, name.String()), lookup))
+			problems = append(problems, expand(child, join(key, name.String()), lookup))
 			value.SetMapIndex(name, child)
 		}
 	case reflect.Struct:
 		for field, child := range value.Fields() {
 			// A hook's command has a shell's variables too.
 			if unset := expand(child, join(key, field.Tag.Get("toml")), lookup); field.Tag.Get("shell") == "" {
-				err = errors.Join(err, unset)
+				problems = append(problems, unset)
 			}
 		}
 	default:
 	}
-	return err
+	problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil })
+	return errors.Join(problems[:min(len(problems), maxProblems)]...)
 }
 
 func join(table, key string) string { return strings.Trim(table+"."+key, ".") }
