@@ -14,6 +14,8 @@ import (
 
 const mark = "[forgotten]"
 
+var stops = []string{"\n", ". ", "! ", "? ", "。", "！", "？"}
+
 // prose are the fields of a record that hold what somebody wrote. Any other holds its structure.
 var prose = strings.Fields("content text arguments title task answer output diff detail quote thinking reasoning reasoning_content command new old reason words failure call")
 
@@ -63,14 +65,15 @@ func (w Words) hinted(text []byte) bool {
 func (w Words) Text(text string) string {
 	var kept strings.Builder
 	for at := w.phrase.FindStringIndex(text); at != nil; at = w.phrase.FindStringIndex(text) {
-		start, end := 0, len(text)
-		for _, stop := range []string{"\n", ". ", "! ", "? ", "。", "！", "？"} {
+		start, end := 0, at[1]
+		for _, stop := range stops {
 			if i := strings.LastIndex(text[:at[0]], stop); i >= 0 {
 				start = max(start, i+len(stop))
 			}
-			if i := strings.Index(text[at[1]:end], stop); i >= 0 {
-				end = at[1] + i
-			}
+		}
+		// A search for each stop in turn would read all the rest for one that the text lacks.
+		for end < len(text) && !slices.ContainsFunc(stops, func(stop string) bool { return strings.HasPrefix(text[end:], stop) }) {
+			end++
 		}
 		kept.WriteString(text[:start] + mark)
 		text = text[end:]

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 )
 
+const maxHeadingBytes = 200 // each entry carries its headings
+
 var (
 	bullet = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?:[-*+•－][\s\pZ]+|\d+(?:[.)][\s\pZ]+|[、）．][\s\pZ]*))`)
@@ -58,6 +60,8 @@ func indent(line string) int {
 func Items(page string) (all []Item) {
 	var above [8]string // by level
 	lines, headings, open := strings.Split(page, "\n"), "", false
+	var text strings.Builder // of the last entry
+	margin := 0
 	for i, line := range lines {
 		words := strings.TrimSpace(line)
 		level, name := heading(lines[i:])
@@ -65,14 +69,17 @@ func Items(page string) (all []Item) {
 		case words == "":
 		case level > 0:
 			clear(above[level:])
-			above[level] = name
+			above[level] = name[:min(len(name), maxHeadingBytes)]
 			headings, open = strings.Join(above[:], "\n"), false
-		case open && indent(line) > indent(lines[all[last].from]):
-			all[last].Text, all[last].to = all[last].Text+strings.Repeat("\n", 1+i-all[last].to)+words, i+1
+		case open && indent(line) > margin:
+			text.WriteString(strings.Repeat("\n", 1+i-all[last].to) + words)
+			all[last].Text, all[last].to = text.String(), i+1
 		case isRule(words):
 			open = false
 		default:
-			all, open = append(all, Item{bullet().ReplaceAllString(words, ""), headings, i, i + 1}), true
+			text.Reset()
+			text.WriteString(bullet().ReplaceAllString(words, ""))
+			all, open, margin = append(all, Item{text.String(), headings, i, i + 1}), true, indent(line)
 		}
 	}
 	return all

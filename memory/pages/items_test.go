@@ -1,7 +1,9 @@
 package pages
 
 import (
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -21,5 +23,20 @@ func FuzzRemovingAnItemLeavesTheOthers(f *testing.F) {
 func TestAnItemGoesUnderItsHeading(t *testing.T) {
 	if got := With(With("## facts\n- a\n\n## Other\n- b", "Facts", "c"), "New", "d"); got != "## facts\n- a\n- c\n\n## Other\n- b\n\n## New\n- d\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestReadingAPageTakesMemoryInProportion(t *testing.T) {
+	for name, page := range map[string]string{
+		"one long entry":   "- a\n" + strings.Repeat("  b\n", 20_000),
+		"one long heading": "# " + strings.Repeat("a", 40_000) + strings.Repeat("\n## b\n- c", 4000),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		Items(page)
+		runtime.ReadMemStats(&after)
+		if used := int(after.TotalAlloc - before.TotalAlloc); used > 500*len(page) {
+			t.Errorf("%s of %d bytes took %d", name, len(page), used)
+		}
 	}
 }

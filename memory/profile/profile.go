@@ -160,7 +160,7 @@ type Own struct {
 	Book
 	tx     *store.Tx
 	person string
-	All    []Belief
+	All    []Belief // in the order of their numbers
 }
 
 // Open reads a person's ledger, and brings it up to date with their files. It needs a transaction that writes, unless Refresh came first.
@@ -177,7 +177,7 @@ func (b Book) Open(tx *store.Tx, person string) (o *Own, err error) {
 
 // Find returns a belief, or nil.
 func (o *Own) Find(id uint64) *Belief {
-	if i := slices.IndexFunc(o.All, func(b Belief) bool { return b.ID == id }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(o.All, id, func(b Belief, id uint64) int { return cmp.Compare(b.ID, id) }); found {
 		return &o.All[i]
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/store"
+	"github.com/chela-assistant/chela/memory/index"
+	"github.com/chela-assistant/chela/memory/pages"
 )
 
 const (
@@ -117,9 +119,16 @@ func (o *Own) List() (message.Answer, error) {
 
 // Forget removes every trace of the chosen beliefs, and returns them. It cleans the quotes of the others.
 func (o *Own) Forget(chosen func(Belief) bool, clean func(string) string) (gone []Belief, err error) {
+	lines := map[index.Kind]map[string]bool{} // so that a page is not rewritten for each
 	for _, b := range slices.Clone(o.All) {
 		if chosen(b) {
-			gone, err = append(gone, b), errors.Join(err, o.retire(&b, ""), ledger.Delete(o.tx, store.Key(o.person, b.ID)))
+			if gone = append(gone, b); b.State == held {
+				if lines[b.Kind] == nil {
+					lines[b.Kind] = map[string]bool{}
+				}
+				b.State, lines[b.Kind][b.Text] = retired, true
+			}
+			err = errors.Join(err, o.retire(&b, ""), ledger.Delete(o.tx, store.Key(o.person, b.ID)))
 			continue
 		}
 		for i, e := range b.Evidence {
@@ -127,6 +136,11 @@ func (o *Own) Forget(chosen func(Belief) bool, clean func(string) string) (gone 
 				err = errors.Join(err, ledger.Put(o.tx, store.Key(o.person, b.ID), b))
 			}
 		}
+	}
+	for kind, texts := range lines {
+		err = errors.Join(err, o.edit(kind, func(page string) string {
+			return pages.Without(page, func(item pages.Item) bool { return texts[item.Text] })
+		}))
 	}
 	return gone, errors.Join(err, digests.Put(o.tx, store.Key(o.person), stale))
 }
