@@ -74,3 +74,35 @@ func FuzzClient(f *testing.F) {
 		<-client.Done()
 	})
 }
+
+// FuzzServer sends a request of any shape, less those that have effects or name a path.
+func FuzzServer(f *testing.F) {
+	f.Add(`{"ID":1,"Show":"a"}`)
+	f.Add(`{"ID":2,"Job":{"ID":"1","Stop":true}}`)
+	f.Add(`{"ID":3,"Pipe":{"Write":"YQ=="}}`)
+	f.Add(`{"ID":4,"Cancel":true}` + "\n" + `{"ID":4}`)
+	f.Fuzz(func(t *testing.T, stream string) {
+		t.Chdir(t.TempDir())
+		results, out := io.Pipe()
+		defer results.Close()
+		s, answers := &server{sender: sender{to: out}}, make(chan resultFrame)
+		go func() {
+			defer close(answers)
+			_ = receive(results, maxResultBytes, func(frame resultFrame) { answers <- frame })
+		}()
+		_ = receive(strings.NewReader(stream), maxRequestBytes, func(frame requestFrame) {
+			if frame.Request = (Request{Job: frame.Job, Show: frame.Show, Pipe: frame.Pipe}); frame.Pipe != nil {
+				frame.Pipe.Command = nil
+			}
+			if s.accept(frame); frame.Cancel {
+				return
+			}
+			got, ok := <-answers
+			if !ok || got.ID != frame.ID || got.Failed && got.Text == "" {
+				t.Fatalf("%+v got %+v", frame, got)
+			} else if frame.Job == nil && frame.Show != "" && len(frame.Show) <= files.PageBytes && got.Text != frame.Show {
+				t.Errorf("%q became %q", frame.Show, got.Text)
+			}
+		})
+	})
+}
