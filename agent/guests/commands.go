@@ -161,7 +161,7 @@ func (d *Desk) add(tx *store.Tx, from message.Message, audience, kind, what, las
 	err = put(tx, &s)
 	words := d.words(tx, s) + "."
 	if s.Kind == project {
-		if beliefs, _ := profile.Held(tx, d.owner(), 0, s.What); beliefs == nil {
+		if projects, _ := profile.Projects(tx, d.owner()); projects[s.What] == nil {
 			words += " Nothing is in it yet: it takes the decisions that end in " + message.Code("(project: "+s.What+")") + "."
 		}
 	}
@@ -240,7 +240,7 @@ func (d *Desk) resolve(tx *store.Tx, from message.Message, s *Share) (err error)
 
 func (d *Desk) words(tx *store.Tx, s Share) string {
 	what := s.What
-	if beliefs, _ := profile.Held(tx, d.owner(), s.Of, ""); s.Kind == entry && beliefs == nil {
+	if beliefs, _ := profile.Held(tx, d.owner(), s.Of); s.Kind == entry && beliefs == nil {
 		what = "which no longer holds"
 	} else if s.Kind == entry {
 		what = beliefs[0].Text

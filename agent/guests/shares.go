@@ -104,11 +104,18 @@ func current(tx *store.Tx, prefix []byte) ([]Share, error) {
 // View returns an audience's.
 func (d *Desk) View(tx *store.Tx, audience string) (v View, err error) {
 	all, err := current(tx, store.Key(audience))
+	var projects map[string][]profile.Belief
+	if err == nil && slices.ContainsFunc(all, func(s Share) bool { return s.Kind == project }) {
+		projects, err = profile.Projects(tx, d.owner())
+	}
 	for _, s := range all {
 		mark, source := fmt.Sprint(s.ID), fmt.Sprint("shared ", s.Kind, " ", s.ID)
 		switch s.Kind {
 		case entry, project:
-			beliefs, failure := profile.Held(tx, d.owner(), s.Of, s.What)
+			beliefs, failure := profile.Held(tx, d.owner(), s.Of)
+			if s.Kind == project {
+				beliefs = projects[s.What]
+			}
 			for _, b := range beliefs {
 				v.Marks = append(v.Marks, fmt.Sprint(mark, ".", b.ID))
 				v.Items = append(v.Items, Item{fmt.Sprintf("%s %d of %s", b.Kind, b.ID, b.Since.Format("2 Jan 2006")), b.Text})
@@ -137,7 +144,11 @@ func (d *Desk) View(tx *store.Tx, audience string) (v View, err error) {
 
 // Covers reports whether all that some words rested on still stands.
 func (v View) Covers(marks []string) bool {
-	return !slices.ContainsFunc(marks, func(mark string) bool { return !slices.Contains(v.Marks, mark) })
+	standing := slices.Sorted(slices.Values(v.Marks))
+	return !slices.ContainsFunc(marks, func(mark string) bool {
+		_, found := slices.BinarySearch(standing, mark)
+		return !found
+	})
 }
 
 // gives reports whether an entry or a folder is within a project or a wider folder.

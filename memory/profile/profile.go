@@ -267,20 +267,27 @@ func guess(text string) index.Kind {
 	return Fact
 }
 
-// Held returns the entry with some number or, with none, those of a project, as far as they hold.
-func Held(tx *store.Tx, person string, id uint64, project string) ([]Belief, error) {
-	prefix := store.Key(person, id)
-	if id == 0 {
-		prefix = store.Key(person)
-	}
-	all, err := ledger.List(tx, prefix)
-	all = slices.DeleteFunc(all, func(b Belief) bool {
-		return b.State != held || Expired(b.Text, time.Now()) || id == 0 && (project == "" || ProjectOf(b.Text) != project || placeOf(b.Kind).file != "DECISIONS.md" || b.Kind == Idea)
-	})
-	if len(all) == 0 {
+// Held returns the entry with some number, if it holds.
+func Held(tx *store.Tx, person string, id uint64) ([]Belief, error) {
+	b, err := ledger.Get(tx, store.Key(person, id))
+	if b.State != held || Expired(b.Text, time.Now()) {
 		return nil, err
 	}
-	return all, err
+	return []Belief{b}, err
+}
+
+// Projects returns the entries that hold of each project, by its name.
+func Projects(tx *store.Tx, person string) (map[string][]Belief, error) {
+	projects := map[string][]Belief{}
+	all, err := ledger.List(tx, store.Key(person))
+	for _, b := range all {
+		if b.State == held && (b.Kind == Decision || b.Kind == Project) && !Expired(b.Text, time.Now()) {
+			if name := ProjectOf(b.Text); name != "" {
+				projects[name] = append(projects[name], b)
+			}
+		}
+	}
+	return projects, err
 }
 
 // Used counts that a belief bore on a task.
