@@ -12,7 +12,10 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 )
 
-const mark = "[forgotten]"
+const (
+	mark        = "[forgotten]"
+	manyPhrases = 100
+)
 
 var stops = []string{"\n", ". ", "! ", "? ", "。", "！", "？"}
 
@@ -29,6 +32,9 @@ type Words struct {
 func New(phrases ...string) Words {
 	w := Words{field: regexp.MustCompile(`"(\w+)":\s*("(?:[^"\\]|\\.)*")`)}
 	var patterns []string
+	if len(phrases) > manyPhrases {
+		phrases = distinct(phrases)
+	}
 	for _, phrase := range phrases {
 		phrase = strings.TrimRight(strings.ToValidUTF8(phrase, ""), ".。!！… ")
 		words := strings.FieldsFunc(strings.ToLower(phrase), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -39,6 +45,16 @@ func New(phrases ...string) Words {
 	}
 	w.phrase = regexp.MustCompile(`(?i)` + strings.Join(append(patterns, `[^\x00-\x{10FFFF}]`), "|"))
 	return w
+}
+
+// distinct drops the single sentences that hold the shortest phrase, and so go with it. Each
+// phrase slows every match.
+func distinct(phrases []string) []string {
+	shortest := slices.MinFunc(phrases, func(a, b string) int { return len(a) - len(b) })
+	w := New(shortest)
+	return append(slices.DeleteFunc(slices.Clone(phrases), func(phrase string) bool {
+		return w.Text(strings.TrimRight(phrase, ".。!！… ")) == mark
+	}), shortest)
 }
 
 // edge matches where a word or number with some outer byte ends. A word may also have an escape before it, or a plural.

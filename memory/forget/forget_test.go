@@ -2,6 +2,7 @@ package forget
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 )
 
@@ -31,5 +32,16 @@ func TestAPartOfAWordIsNotTheWord(t *testing.T) {
 		if New("Ann", "4711").In(text) != want {
 			t.Errorf("in %q: want %v", text, want)
 		}
+	}
+}
+
+func TestManyPhrasesAroundOneCostNoMoreThanIt(t *testing.T) {
+	phrases := []string{"A zebra. It is mine.", "zebra", "a horse"}
+	for i := range 1000 {
+		phrases = append(phrases, fmt.Sprintf("I like zebra %d.", i))
+	}
+	w := New(phrases...)
+	if got := w.Text("I like zebra 7. Kept. A zebra. It is mine. And a horse"); len(w.clues) != 3 || got != mark+". Kept. "+mark+". "+mark {
+		t.Errorf("%d phrases gave %q", len(w.clues), got)
 	}
 }
