@@ -147,6 +147,18 @@ func Waiting(tx *store.Tx, lane message.Lane) ([]message.Message, error) {
 	return waiting.List(tx, store.Key(string(lane)))
 }
 
+// Ahead returns what bears on a lane's next step. In a side lane, which has no limit, that is its first message.
+func Ahead(tx *store.Tx, lane message.Lane) ([]message.Message, error) {
+	if !strings.HasSuffix(string(lane), side) {
+		return Waiting(tx, lane)
+	}
+	first, err := waiting.Get(tx, store.Key(string(lane)))
+	if first.ID == 0 {
+		return nil, err
+	}
+	return []message.Message{first}, err
+}
+
 // InLanes returns the unanswered messages of all lanes whose names have some start.
 func InLanes(tx *store.Tx, start string) ([]message.Message, error) {
 	return waiting.List(tx, []byte(start))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/internal/testkit"
 )
 
@@ -54,5 +55,15 @@ func TestWhatIsOverALimitIsRefusedBesideTheLane(t *testing.T) {
 	}
 	if m := put("stop", "/stop"); m.Command != "stop" || m.Lane != LaneOf("ada") {
 		t.Errorf("/stop in a full lane: %+v", m)
+	}
+}
+
+func TestASideLanesStepReadsOneMessage(t *testing.T) {
+	db := testkit.DB(t)
+	testkit.Must(t, New(db, nil, func(message.Message) {}).Put(said(1, "/status"), said(2, "/status"), said(3, "a"), said(4, "b")))
+	for lane, want := range map[message.Lane]int{LaneOf("ada") + side: 1, LaneOf("ada"): 2, LaneOf("bo") + side: 0} {
+		if got, err := store.Read(db, func(tx *store.Tx) ([]message.Message, error) { return Ahead(tx, lane) }); len(got) != want {
+			t.Errorf("%s: got %v, %v", lane, got, err)
+		}
 	}
 }

@@ -240,7 +240,7 @@ func (q *Queue) answer(tx *store.Tx, asked []message.Message, answer message.Ans
 }
 
 func (q *Queue) waiting(lane message.Lane) ([]message.Message, error) {
-	return store.Read(q.DB, func(tx *store.Tx) ([]message.Message, error) { return inbox.Waiting(tx, lane) })
+	return store.Read(q.DB, func(tx *store.Tx) ([]message.Message, error) { return inbox.Ahead(tx, lane) })
 }
 
 func interrupting(m message.Message) bool { return timing(m) == command.Interrupting }

@@ -143,6 +143,12 @@ func TestHugeScriptsAreBounded(t *testing.T) {
 	}
 }
 
+func TestAFolderThatEveryPathWouldRepeatIsUnknown(t *testing.T) {
+	if c := Parse("git -C " + strings.Repeat("a/", maxFolderBytes) + " add b").Commands[0]; c.Folder != unknown {
+		t.Errorf("kept %d bytes", len(c.Folder))
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"cd a && cp -r b c/ >&2 | sudo -u a sh -c 'rm $(ls)'", "sh <<E\ngit -C a push\nE", `find . -exec sed -i -e a {} \;`, "env A=1 flock f -c ''"} {
 		f.Add(seed)

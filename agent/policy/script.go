@@ -162,7 +162,9 @@ func (s *Script) run(c Command, input string, depth int) {
 	case name == "git": // its own options would hide its verb from a rule
 		rest := afterOptions(args, "Cc")
 		if i := slices.Index(args, "-C"); i >= 0 && i+1 < len(args)-len(rest) {
-			c.Folder = within(c.Folder, args[i+1])
+			if c.Folder = within(c.Folder, args[i+1]); len(c.Folder) > maxFolderBytes {
+				c.Folder = unknown
+			}
 		}
 		c.Words = append([]string{name}, rest...)
 	}
