@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/chela-assistant/chela/agent/guests"
+	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/agent/tools"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/config"
@@ -37,6 +38,7 @@ type conversation struct {
 	workspace workspace.Dir
 	place     string // the workspace's name
 	view      guests.View
+	unlisted  []skills.Skill // all skills, if the prompt has no room to describe them
 	sandbox   string
 	title     string // of an errand, for a person
 	duty      string // of an errand, for its prompt

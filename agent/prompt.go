@@ -71,7 +71,11 @@ func (c *conversation) sections(tx *store.Tx) ([]journal.Section, error) {
 	name, text := c.workspace.Excerpt(Share(c.window, instructionsShare), files.InstructionFiles...)
 	add(instructions, "# Instructions for work in the workspace, from its "+name+"\n", text)
 	if slices.Contains(c.tools.Names(), "load_skill") {
-		listing, _ := skills.Listing(c.Skills.All(c.place))
+		all := c.Skills.All(c.place)
+		listing, whole := skills.Listing(all)
+		if c.unlisted = nil; !whole {
+			c.unlisted = all
+		}
 		add(skillList, "# Skills: load one with load_skill before a task that it fits\n", c.scrub(listing))
 	}
 	if add(duty, "", c.duty); c.group != nil {

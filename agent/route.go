@@ -134,7 +134,7 @@ func (r *run) choose(tx *store.Tx, m message.Message, kind task) (chosen []strin
 	if kind == judgment && digest.Lenses != "" && add("LENSES.md", "[How the person judges things]\n"+digest.Lenses, "the task asks for a judgment") {
 		r.riding = append(r.riding, func(tx *store.Tx) error { return profile.UsedLenses(tx, r.place, digest) })
 	}
-	names, lines := skills.Suggest(r.Skills.All(r.place), m.Text)
+	names, lines := skills.Suggest(r.unlisted, m.Text)
 	for i, name := range names {
 		add("skill "+name, lines[i], "its description shares words with the task")
 	}

@@ -91,7 +91,8 @@ func (d *Desk) recent(tx *store.Tx, since time.Time) (message.Answer, error) {
 			return message.Answer{}, err
 		} else if e.Time.Before(since) {
 			break
-		} else if len(all) == shownInDigest {
+		}
+		if len(all) == shownInDigest {
 			earlier[e.Who]++
 			continue
 		}

@@ -66,7 +66,7 @@ func search(all []Skill, text string, leastShared, limit int) []Skill {
 	for _, term := range slices.Compact(slices.Sorted(slices.Values(index.Terms(message.Clip(text, 2000))))) {
 		var holders []string
 		for i := range all {
-			if _, has := slices.BinarySearch(all[i].terms(), term); has && all[i].offered() {
+			if all[i].offered() && slices.Contains(all[i].terms(), term) {
 				holders = append(holders, all[i].Name)
 			}
 		}
@@ -81,12 +81,13 @@ func search(all []Skill, text string, leastShared, limit int) []Skill {
 	return found[:min(len(found), limit)]
 }
 
-// Suggest returns a line for each skill that bears on a task, by name, if the prompt does not tell of them all.
+// Suggest returns a line for each skill that bears on a task, and their names.
 func Suggest(all []Skill, task string) (names, lines []string) {
-	if _, whole := Listing(all); !whole {
-		for _, s := range search(all, task, 2, maxSuggested) {
-			names, lines = append(names, s.Name), append(lines, "[A skill that may fit]\n"+strings.TrimSpace(s.line(foundBytes)))
-		}
+	if all == nil {
+		return nil, nil
+	}
+	for _, s := range search(all, task, 2, maxSuggested) {
+		names, lines = append(names, s.Name), append(lines, "[A skill that may fit]\n"+strings.TrimSpace(s.line(foundBytes)))
 	}
 	return names, lines
 }

@@ -167,7 +167,10 @@ func (l *Library) read(sh shelf) (all []Skill) {
 			}
 			now[file], all = r, append(all, r.Skill)
 		}
-		l.known.Store(sh, now)
+		if l.known.Store(sh, now); len(entries) > maxInFolder {
+			name := entries[maxInFolder].Name()
+			all = append(all, Skill{Name: Normal(name), From: sh.from, shelf: sh, file: path.Join(sh.dir, name, File), Problem: "it comes, like all after it, past the 2,000 that a folder may have: remove some"})
+		}
 	})
 	return all
 }

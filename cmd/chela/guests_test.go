@@ -255,7 +255,8 @@ func TestACollaboratorsDayHasABudgetThatOutlastsARestart(t *testing.T) {
 	d.stop(syscall.SIGTERM)
 	d.start()
 	p.tell(collaborator, "two")
-	for !strings.Contains(p.hear(p.Direct(collaborator)).Text, "come back tomorrow") { // the first answer may be repeated
+	for heard := ""; !strings.Contains(heard, "come back tomorrow"); { // the first answer may be repeated
+		heard = p.hear(p.Direct(collaborator)).Text
 	}
 	contains(t, d.ask("three"), "echo: three")
 }

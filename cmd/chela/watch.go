@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 
 const (
 	watchEvery = time.Second
+	restTicks  = 2
 	deadAfter  = 2 * time.Minute // of failures that may pass
 )
 
@@ -32,7 +34,8 @@ type watch struct {
 	owner     string
 	rewire    context.CancelCauseFunc
 
-	down map[string]time.Time // since when; zero once the owner has been told
+	committed, quiet int                  // the latest commit, and the ticks since
+	down             map[string]time.Time // since when; zero once the owner has been told
 }
 
 func (w *watch) keep(ctx context.Context) {
@@ -61,9 +64,19 @@ func (w *watch) keep(ctx context.Context) {
 				_ = w.db.Update(func(*store.Tx) error { return nil }) // else an idle daemon would go on reporting the refusal
 			}
 		}
+		w.rest()
 		if n%10 == 0 && service.Watched() && w.db.Takes() {
 			service.Notify("WATCHDOG=1")
 		}
+	}
+}
+
+// rest frees the garbage of work that is over. The runtime would keep it for minutes.
+func (w *watch) rest() {
+	if last := w.db.LastCommit(); last != w.committed {
+		w.committed, w.quiet = last, 0
+	} else if w.quiet++; w.quiet == restTicks {
+		debug.FreeOSMemory()
 	}
 }
 

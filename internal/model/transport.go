@@ -69,6 +69,7 @@ type transport struct{ client *http.Client }
 func newTransport() transport {
 	pool := http.DefaultTransport.(*http.Transport).Clone()
 	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+	pool.WriteBufferSize = 32 << 10                                   // most requests then take one write
 	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // notices a dead connection
 	return transport{&http.Client{Transport: pool}}
 }

@@ -18,9 +18,6 @@ type Flags struct {
 	Force, NoCheck bool
 }
 
-// Providers returns the values of Flags.Provider.
-func Providers() []string { return ids(providers()) }
-
 func ids(all []provider) (ids []string) {
 	for _, p := range all {
 		ids = append(ids, p.id)

@@ -66,7 +66,7 @@ func (db *DB) rewrite(path string) error {
 	if err != nil {
 		return err
 	}
-	old, before := db.bolt.Load(), db.lastCommit()
+	old, before := db.bolt.Load(), db.LastCommit()
 	defer func() {
 		if db.bolt.Load() == fresh {
 			_ = old.Close() // it waits for its readers
@@ -80,7 +80,7 @@ func (db *DB) rewrite(path string) error {
 
 	db.leader <- struct{}{}
 	defer func() { <-db.leader }()
-	if db.isBroken() || db.lastCommit() != before {
+	if db.isBroken() || db.LastCommit() != before {
 		return ErrBusy
 	} else if err := os.Rename(path+copySuffix, path); err != nil {
 		return err

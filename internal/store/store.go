@@ -185,7 +185,7 @@ func (db *DB) try(batch []*write) (culprit int, err error) {
 	id := tx.ID()
 	if err := tx.Commit(); err != nil {
 		// A commit that failed yet shows to readers broke in its last sync; a retry would apply it twice.
-		if db.lastCommit() >= id {
+		if db.LastCommit() >= id {
 			close(db.broken)
 		}
 		return -1, fmt.Errorf("%w (%w)", ErrDisk, err)
@@ -193,7 +193,8 @@ func (db *DB) try(batch []*write) (culprit int, err error) {
 	return -1, nil
 }
 
-func (db *DB) lastCommit() int {
+// LastCommit returns a number that grows with each.
+func (db *DB) LastCommit() int {
 	id, _ := Read(db, func(tx *Tx) (int, error) { return tx.ID(), nil })
 	return id
 }

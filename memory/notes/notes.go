@@ -95,7 +95,8 @@ func (n Notes) Import(ctx context.Context, person, source string) (copied int, s
 		return 0, nil, message.Unfit(source + " is in Chela's home, whose notes and workspace are searched without an import")
 	} else if !info.IsDir() && (!info.Mode().IsRegular() || !isNote(info.Name())) {
 		return 0, nil, message.Unfit(source + " is no .md or .txt file; other documents are searched once they are in the workspace or a mount")
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		dir = filepath.Dir(source)
 	}
 	sum := sha256.Sum256([]byte(dir)) // two folders may have one name

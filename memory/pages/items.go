@@ -49,7 +49,7 @@ func heading(lines []string) (level int, name string) {
 
 // isRule reports whether a line only underlines or divides.
 func isRule(words string) bool {
-	return len(words) >= 3 && strings.Contains("=-*", words[:1]) && strings.Trim(words, words[:1]) == ""
+	return len(words) >= 3 && strings.ContainsAny(words[:1], "=-*") && strings.Trim(words, words[:1]) == ""
 }
 
 func indent(line string) int {

@@ -214,7 +214,8 @@ func (o *Own) known(f finding) Belief {
 	for _, old := range slices.Backward(o.All) {
 		if old.ID == uint64(contradicts) || old.lastly(superseded) { // a person may change their mind back
 			continue
-		} else if b.Kind == Project && old.Kind == Project && old.State == held && ProjectOf(old.Text) == ProjectOf(b.Text) && ProjectOf(b.Text) != "" && old.Text != b.Text {
+		}
+		if b.Kind == Project && old.Kind == Project && old.State == held && ProjectOf(old.Text) == ProjectOf(b.Text) && ProjectOf(b.Text) != "" && old.Text != b.Text {
 			b.Replaces = old.ID
 		} else if old.ID == uint64(same) && b.Kind != Project || old.Kind == b.Kind && share(old.Text, terms) > 0.8 && share(b.Text, termsOf(old.Text)) > 0.8 {
 			if old.State == candidate {
