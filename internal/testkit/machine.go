@@ -40,11 +40,16 @@ func NeedLandlock(t testing.TB) {
 }
 
 // Processes returns the live processes whose command line ends in args.
-func Processes(args ...string) (pids []int) {
+func Processes(args ...string) []int {
+	return ProcessesWhere(func(_ int, line string) bool { return strings.HasSuffix(line, strings.Join(args, "\x00")+"\x00") })
+}
+
+// ProcessesWhere returns the live processes that are chosen. Each argument in line ends with a zero byte.
+func ProcessesWhere(chosen func(pid int, line string) bool) (pids []int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range paths {
-		if line, _ := os.ReadFile(path); strings.HasSuffix(string(line), strings.Join(args, "\x00")+"\x00") {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		if line, _ := os.ReadFile(path); len(line) > 0 && chosen(pid, string(line)) {
 			pids = append(pids, pid)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,6 +49,7 @@ func DB(t testing.TB) *store.DB {
 }
 
 // Build compiles Chela as it is released, into a new folder that any user can enter.
+// With CHELA_TEST_RACE set, it has the race detector.
 func Build() (binary string, remove func(), err error) {
 	dir, err := os.MkdirTemp("", "chela-build")
 	if err != nil {
@@ -56,6 +58,9 @@ func Build() (binary string, remove func(), err error) {
 	binary, remove = filepath.Join(dir, "chela"), func() { _ = os.RemoveAll(dir) }
 	build := exec.CommandContext(context.Background(), "go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, "github.com/chela-assistant/chela/cmd/chela")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if os.Getenv("CHELA_TEST_RACE") != "" {
+		build.Args, build.Env = slices.Insert(build.Args, 2, "-race"), append(build.Env, "CGO_ENABLED=1")
+	}
 	if output, err := build.CombinedOutput(); err != nil {
 		remove()
 		return "", nil, fmt.Errorf("build chela: %w\n%s", err, output)

@@ -84,6 +84,7 @@ type Log struct {
 	Messages      []*Message
 	BarredHistory string // a chat whose history fails for now
 	mishap        func(Message) Mishap
+	network       Network
 }
 
 // Chats returns l.
@@ -99,6 +100,9 @@ func (l *Log) Add(m Message) *Message {
 
 // Find needs the lock. It returns nil for a message that does not exist, or no longer.
 func (l *Log) Find(chat, id string) *Message {
+	if id == "" {
+		return nil
+	}
 	for _, m := range slices.Backward(l.Messages) {
 		if m.Chat == chat && m.ID == id && !m.Deleted {
 			return m
@@ -141,6 +145,30 @@ func (l *Log) Send(w http.ResponseWriter, r *http.Request, m Message, limit func
 	default:
 		limit()
 	}
+}
+
+// Network stands between the bot and every request of its platform, which it may pass on.
+type Network func(w http.ResponseWriter, r *http.Request, platform http.Handler)
+
+// Intercept sends each further request through a network; nil lets all pass.
+func (l *Log) Intercept(network Network) {
+	l.Lock()
+	defer l.Unlock()
+	l.network = network
+}
+
+// Listen serves a platform behind what Intercept sets.
+func (l *Log) Listen(platform http.Handler) (url string, stop func()) {
+	return Listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		l.Lock()
+		network := l.network
+		l.Unlock()
+		if network == nil {
+			platform.ServeHTTP(w, r)
+		} else {
+			network(w, r, platform)
+		}
+	}))
 }
 
 // AwaitBot returns all that the bot has sent to a chat, once that is enough or ctx has ended.

@@ -1,5 +1,5 @@
 // Package containerdtest gives tests the containerd at $CONTAINERD_ADDRESS, which .ci/containerd
-// starts, and a registry to pull from. It never touches the machine's own containerd.
+// starts, or one of their own, and a registry to pull from. It never touches the machine's own containerd.
 package containerdtest
 
 import (

@@ -52,7 +52,7 @@ type Server struct {
 func Start() (*Server, func()) {
 	s := &Server{open: map[string]bool{}, sends: map[string][]time.Time{}, markup: map[string]string{}}
 	var stop func()
-	s.URL, stop = chattest.Listen(s.routes())
+	s.URL, stop = s.Listen(s.routes())
 	return s, func() {
 		s.Disconnect()
 		stop()

@@ -101,6 +101,13 @@ func (s *Server) Await(ctx context.Context, n int) (requests []Request) {
 	return requests
 }
 
+// Forget drops the requests so far, which in a long run would fill the memory.
+func (s *Server) Forget() {
+	s.state.Lock()
+	defer s.state.Unlock()
+	s.requests = nil
+}
+
 // Refused returns what was wrong with each invalid request.
 func (s *Server) Refused() []error {
 	s.state.Lock()

@@ -59,7 +59,7 @@ func Start() (*Server, func()) {
 		}
 	})
 	var stop func()
-	s.URL, stop = chattest.Listen(mux)
+	s.URL, stop = s.Listen(mux)
 	return s, func() {
 		s.Disconnect()
 		stop()

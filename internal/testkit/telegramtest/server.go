@@ -57,7 +57,7 @@ func New() *Server {
 func Start() (*Server, func()) {
 	s := New()
 	var stop func()
-	s.URL, stop = chattest.Listen(s)
+	s.URL, stop = s.Listen(s)
 	return s, stop
 }
 
