@@ -31,6 +31,7 @@ var (
 	taskLabel  = regexp.MustCompile(`\b(chat|run|ask|deny|sub|child|job|goal)\d+\b`)
 	answerLine = regexp.MustCompile(`(?m)^did (.*)$`)
 	goalDone   = regexp.MustCompile(`^Goal \d+ \(do (goal\d+)\) is done`)
+	notRun     = regexp.MustCompile(`^(Not|Error: not) run`)
 	// These may rightly come twice in the same words.
 	notice = regexp.MustCompile(`when the model is back|^Goal \d+ .* is (paused|waiting|active)|I cannot hear you|disk|^No approval`)
 )
@@ -128,7 +129,7 @@ func (h history) checkTask(label string, told map[string]bool, runs map[string]i
 		report("approved in vain: %s", label)
 	case runs[label] == 0 && (kind == "goal" || shown(commandRan)):
 		report("never ran: %s", label)
-	case runs[label] > 0 && kind != "goal" && strings.HasPrefix(strings.ToLower(results[len(results)-1]), "not run"):
+	case runs[label] > 0 && kind != "goal" && notRun.MatchString(results[len(results)-1]):
 		report("ran though the model was told otherwise: %s", label)
 	}
 }

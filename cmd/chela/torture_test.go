@@ -13,7 +13,7 @@ import (
 	"github.com/chela-assistant/chela/internal/testkit"
 )
 
-var kills = flag.Int("kills", 15, "how often the torture run kills the daemon")
+var kills = flag.Int("kills", 25, "how often the torture run kills the daemon")
 
 const diskBytes = 1 << 30
 
@@ -53,11 +53,23 @@ func (r *torture) live() {
 	r.use([]string{"containerd", "builtin"}[r.random.IntN(2)])
 	r.launch()
 	longest := []time.Duration{20, 100, 200, 400, 800}[r.random.IntN(5)] * time.Millisecond
-	for _, event := range []func(){r.act, r.mishap, r.act, r.mend, func() {}} {
+	for _, event := range []func(){r.burst, r.mishap, r.burst, r.mend, r.burst} {
 		if r.random.IntN(4) > 0 {
-			time.Sleep(time.Duration(r.random.Int64N(int64(longest)))) // the random instant; it waits for nothing
+			r.linger(longest)
 			event()
 		}
+	}
+	r.linger(time.Millisecond << r.random.IntN(8)) // a message's whole way takes only milliseconds
+}
+
+// linger picks a random instant. It waits for nothing.
+func (r *torture) linger(longest time.Duration) {
+	time.Sleep(time.Duration(r.random.Int64N(int64(longest))))
+}
+
+func (r *torture) burst() {
+	for range 1 + r.random.IntN(2) {
+		r.act()
 	}
 }
 
