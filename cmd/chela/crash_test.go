@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -189,4 +190,27 @@ func TestAskIsAnsweredAcrossACrash(t *testing.T) {
 	if output, code := wait(); code != 0 || strings.Count(output, "Outcome unknown") != 1 {
 		t.Errorf("ask gave %d: %s", code, output)
 	}
+}
+
+func TestAShimThatACrashLeftWithoutATaskIsEnded(t *testing.T) {
+	runc, err := exec.LookPath("runc")
+	testkit.Need(t, "runc", err)
+	d, dir := newDaemon(t, obey), t.TempDir()
+	hangs := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *' create '*) exec sleep %s;; esac\nexec %s \"$@\"\n", d.mark(), runc)
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "runc"), []byte(hangs), 0o755))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	containerd := containerdtest.StartPrivate(t)
+	d.config["sandbox"] = fmt.Sprintf("backend = \"containerd\"\naddress = %q", containerd.Address)
+	d.start().telegram.Say(owner, "run: true")
+	d.awaitSleeping(1)
+	containerd.Kill()
+	d.stop(syscall.SIGKILL)
+	for _, pid := range testkit.Processes("sleep", d.mark()) {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // the shim may have done it
+	}
+	containerd.Launch()
+	equal(t, containerd.Containers(), 1)
+
+	d.start()
+	testkit.Eventually(t, "no container or shim is left", func() bool { return containerd.Containers()+len(containerd.Shims()) == 0 })
 }

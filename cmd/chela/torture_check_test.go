@@ -33,7 +33,7 @@ var (
 	goalDone   = regexp.MustCompile(`^Goal \d+ \(do (goal\d+)\) is done`)
 	notRun     = regexp.MustCompile(`^(Not|Error: not) run`)
 	// These may rightly come twice in the same words.
-	notice = regexp.MustCompile(`when the model is back|^Goal \d+ .* is (paused|waiting|active)|I cannot hear you|disk|^No approval`)
+	notice = regexp.MustCompile(`when the model is back|^Goal \d+ .* (is paused|is waiting|goes on)|I cannot hear you|database cannot be written`)
 )
 
 func kindOf(label string) string { return strings.TrimRight(label, "0123456789") }

@@ -191,7 +191,8 @@ func (c *crowd) close() {
 	testkit.Eventually(c.t, "no container is left", func() bool { return c.containerd.Containers() == 0 })
 	c.stop(syscall.SIGTERM)
 	testkit.Eventually(c.t, "no process is left", func() bool { return len(runningBinary()) == 0 })
-	c.t.Logf("shims that containerd left: %d", len(c.containerd.Shims()))
+	// A crash can make containerd lose track of these, and then no client can reach them.
+	c.t.Logf("containerd left %d shims, and %d of runc's processes", len(c.containerd.Shims()), len(c.containerd.Unborn()))
 }
 
 // runningBinary returns the daemons and sandboxes of this test binary, so its caller cannot be a parallel test.

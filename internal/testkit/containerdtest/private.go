@@ -1,12 +1,14 @@
 package containerdtest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,12 +27,15 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 address = "%[1]s/containerd.sock"
 `
 
+var containerID = regexp.MustCompile(`chela-\w+`)
+
 // Private is a containerd that one test has to itself, and so may kill.
 type Private struct {
 	Address string
 
 	t       testing.TB
 	dir     string
+	log     string
 	process *exec.Cmd
 }
 
@@ -44,7 +49,7 @@ func StartPrivate(t testing.TB) *Private {
 	testkit.Need(t, "a containerd of its own", missing)
 	dir, err := os.MkdirTemp("", "containerd") // t.TempDir is too long for a socket
 	testkit.Must(t, err)
-	p := &Private{Address: filepath.Join(dir, "containerd.sock"), t: t, dir: dir}
+	p := &Private{Address: filepath.Join(dir, "containerd.sock"), t: t, dir: dir, log: filepath.Join(t.ArtifactDir(), "containerd.log")}
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "config.toml"), fmt.Appendf(nil, privateConfig, dir), 0o600))
 	t.Cleanup(p.remove)
 	p.Launch()
@@ -56,7 +61,10 @@ func StartPrivate(t testing.TB) *Private {
 func (p *Private) Launch() {
 	if p.process == nil {
 		p.process = exec.CommandContext(context.Background(), "containerd", "--config", filepath.Join(p.dir, "config.toml"))
-		p.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+		testkit.Must(p.t, err)
+		defer log.Close()
+		p.process.Stderr, p.process.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		testkit.Must(p.t, p.process.Start())
 	}
 }
@@ -75,6 +83,19 @@ func (p *Private) Containers() int { return p.each(func(context.Context, client.
 // Shims returns the processes that it has started, each the parent of a container's first.
 func (p *Private) Shims() []int {
 	return testkit.ProcessesWhere(func(_ int, line string) bool { return strings.Contains(line, "\x00-address\x00"+p.Address+"\x00") })
+}
+
+// Unborn returns the first processes of containers that runc began for it, and has not started.
+func (p *Private) Unborn() []int {
+	return testkit.ProcessesWhere(func(pid int, line string) bool {
+		if !strings.HasSuffix(line, "runc\x00init\x00") {
+			return false
+		}
+		groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+		log, _ := os.ReadFile(p.log)
+		id := containerID.Find(groups)
+		return id != nil && bytes.Contains(log, id)
+	})
 }
 
 func (p *Private) each(visit func(context.Context, client.Container)) int {
@@ -102,8 +123,8 @@ func (p *Private) remove() {
 		}
 	})
 	p.Kill()
-	for _, shim := range p.Shims() {
-		_ = syscall.Kill(shim, syscall.SIGKILL)
+	for _, pid := range append(p.Unborn(), p.Shims()...) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	testkit.Must(p.t, os.RemoveAll(p.dir))
 }
