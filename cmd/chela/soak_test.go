@@ -3,12 +3,15 @@ package main
 import (
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/chela-assistant/chela/internal/testkit"
+	"github.com/chela-assistant/chela/internal/testkit/containerdtest"
 )
 
 var soak = flag.Duration("soak", 0, "how long the soak lasts; without it there is none")
@@ -79,4 +82,20 @@ func (g *gauge) median(period int) int {
 		return samples[len(samples)/2]
 	}
 	return 0
+}
+
+func TestAReloadClosesItsConnectionToContainerd(t *testing.T) {
+	t.Parallel()
+	d, containerd := newDaemon(t, obey), containerdtest.StartPrivate(t)
+	d.config["sandbox"] = fmt.Sprintf("backend = \"containerd\"\naddress = %q", containerd.Address)
+	connections := func() int { // as containerd's side shows them, beside its listener
+		sockets, _ := os.ReadFile("/proc/net/unix")
+		return strings.Count(string(sockets), containerd.Address+"\n") - 1
+	}
+	d.start()
+	for wirings := range 3 {
+		testkit.Eventually(t, "it has connected", func() bool { return strings.Count(d.logged(), "sandbox ready") > wirings })
+		testkit.Eventually(t, "it has one connection", func() bool { return connections() == 1 })
+		testkit.Must(t, d.process.Process.Signal(syscall.SIGHUP))
+	}
 }
