@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	gauges := []*gauge{
-		{name: "live heap, KiB", slack: 1 << 10, read: metric("chela_live_heap_bytes", 1<<10)},
+		{name: "live heap, KiB", slack: 2 << 10, read: metric("chela_live_heap_bytes", 1<<10)}, // undo fills up to its limit
 		{name: "anonymous memory, KiB", slack: 4 << 10, read: func() int { return testkit.ProcessStatus(c.process.Process.Pid, "RssAnon") }},
 		{name: "goroutines", slack: 20, read: metric("go_goroutines", 1)},
 		{name: "descriptors", slack: 10, read: metric("process_open_fds", 1)},
