@@ -6,6 +6,7 @@ package container
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -37,6 +38,7 @@ type Options struct {
 // Pool is the sandboxes of one home.
 type Pool struct {
 	launcher *launcher
+	backends []Backend // also those that the launcher has given up
 	ctx      context.Context
 	cancel   context.CancelFunc
 	wg       sync.WaitGroup
@@ -73,7 +75,7 @@ func NewPool(options Options) (*Pool, error) {
 		cancel()
 		return nil, fmt.Errorf("prepare for sandboxes: %w", err)
 	}
-	p := &Pool{launcher: launcher, ctx: ctx, cancel: cancel, live: map[string]*sandbox{}, ending: map[string][]*sandbox{}}
+	p := &Pool{launcher: launcher, backends: options.Backends, ctx: ctx, cancel: cancel, live: map[string]*sandbox{}, ending: map[string][]*sandbox{}}
 	p.mounts = sync.OnceValue(func() []Mount {
 		var backend Backend
 		if slices.ContainsFunc(options.Backends, hasRealPaths) { // else the choice, which may pull an image, does not matter
@@ -91,6 +93,11 @@ func (p *Pool) Close() {
 	p.cancel()
 	p.mu.Unlock()
 	p.wg.Wait()
+	for _, backend := range p.backends {
+		if connection, ok := backend.(io.Closer); ok {
+			_ = connection.Close()
+		}
+	}
 	_ = p.launcher.processes.Close()
 	RemoveAll(p.launcher.Home.Scratch())
 }

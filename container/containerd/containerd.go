@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/errdefs"
@@ -57,7 +58,7 @@ func (b *Backend) Prepare(ctx context.Context, probe container.Spec, progress fu
 		return fmt.Errorf("cannot use %s (%w): start containerd and give this user access to its socket, or correct sandbox.address", b.Address, err)
 	}
 	for _, leftover := range leftovers {
-		go remove(leftover) // their processes are dead already, so new work need not wait
+		go b.remove(leftover) // their processes are dead already, so new work need not wait
 	}
 	if b.Image == "" {
 		_, err = probe.HostPaths()
@@ -85,6 +86,14 @@ func (b *Backend) connect(ctx context.Context, home string) ([]client.Container,
 	return b.client.Containers(ctx, fmt.Sprintf("labels.%q==%q", HomeLabel, home))
 }
 
+// Close ends the connection, which would else stay after each change of the settings.
+func (b *Backend) Close() error {
+	if b.client == nil {
+		return nil
+	}
+	return b.client.Close()
+}
+
 // Start runs a container whose executor calls back on a socket. The task's standard streams would
 // be slower, and the shim holds them open, so the executor would not notice the daemon's death.
 func (b *Backend) Start(ctx context.Context, spec container.Spec) (io.ReadWriteCloser, func(), error) {
@@ -109,10 +118,10 @@ func (b *Backend) Start(ctx context.Context, spec container.Spec) (io.ReadWriteC
 	}
 	stream, err := run(ctx, created, listener)
 	if err != nil {
-		remove(created)
+		b.remove(created)
 		return nil, nil, err
 	}
-	return stream, func() { remove(created) }, nil
+	return stream, func() { b.remove(created) }, nil
 }
 
 func run(ctx context.Context, created client.Container, listener net.Listener) (net.Conn, error) {
@@ -141,13 +150,15 @@ func run(ctx context.Context, created client.Container, listener net.Listener) (
 }
 
 // remove tries several times, since containerd may still be creating what a killed daemon asked for.
-func remove(c client.Container) {
+func (b *Backend) remove(c client.Container) {
 	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		task, err := c.Task(ctx, nil)
 		if err == nil {
 			_, err = task.Delete(ctx, client.WithProcessKill)
+		} else if errdefs.IsNotFound(err) { // a crash can leave a shim with no task, which only this ends
+			_, _ = b.client.TaskService().Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: c.ID()})
 		}
 		if err == nil || errdefs.IsNotFound(err) {
 			err = c.Delete(ctx, client.WithSnapshotCleanup)
