@@ -165,7 +165,7 @@ func (r *run) close(ctx context.Context) {
 	}
 	r.closeCheckpoint(ctx)
 	r.flush()
-	if r.saving.Wait(); len(r.riding) > 0 {
+	if r.catchUp() == nil && len(r.riding) > 0 {
 		_ = r.commit(ctx)
 	}
 }
