@@ -33,7 +33,7 @@ func (p prose) words(n int) string {
 }
 
 // fill gives people a past of so many turns, written as turns leave it. Each is two messages.
-// It works on a copy in memory, which spares it the syncs.
+// It works on a copy in memory, which spares it the syncs, and writes that back a page at a time, as bbolt does.
 func fill(ctx context.Context, path string, turns map[string]int) error {
 	dir, err := os.MkdirTemp("/dev/shm", "chela-bench")
 	if err != nil {
@@ -41,7 +41,7 @@ func fill(ctx context.Context, path string, turns map[string]int) error {
 	}
 	defer os.RemoveAll(dir)
 	draft := filepath.Join(dir, "chela.db")
-	return errors.Join(exec.CommandContext(ctx, "cp", path, draft).Run(), live(ctx, draft, turns), exec.CommandContext(ctx, "cp", draft, path).Run())
+	return errors.Join(exec.CommandContext(ctx, "cp", path, draft).Run(), live(ctx, draft, turns), exec.CommandContext(ctx, "dd", "if="+draft, "of="+path, "bs=4k").Run())
 }
 
 // awaitMerge returns when the index has stopped writing. A backlog would leave more free pages than use does.

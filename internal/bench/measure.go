@@ -86,7 +86,7 @@ func (b *bench) greet(ctx context.Context) error {
 
 func (b *bench) restarts(ctx context.Context) error {
 	var times []time.Duration
-	for range 3 {
+	for range 5 {
 		b.process.end(syscall.SIGTERM)
 		took, err := b.startFor(ctx, b.send(&task{chat: 1001}))
 		if err := errors.Join(err, backoff.Sleep(ctx, time.Second)); err != nil {

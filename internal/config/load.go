@@ -113,6 +113,10 @@ func expand(value reflect.Value, key string, lookup func(string) string) error {
 	var problems []error
 	switch value.Kind() {
 	case reflect.String:
+		if text := value.String(); !strings.Contains(text, "${") {
+			value.SetString(strings.TrimSpace(text))
+			return nil
+		}
 		var err error
 		value.SetString(strings.TrimSpace(variable.ReplaceAllStringFunc(value.String(), func(reference string) string {
 			name := reference[2 : len(reference)-1]

@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"sync"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/chela-assistant/chela/internal/store"
 )
@@ -34,8 +35,6 @@ const NameRule = "up to 60 letters, digits, spaces, dots and dashes"
 var (
 	invited = store.Table[Role]("people") // by name
 	paired  = store.Table[account]("accounts")
-
-	namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.·'’-]*$`) })
 )
 
 // Person is somebody who may talk to Chela. The zero Person is a stranger.
@@ -49,7 +48,12 @@ type Person struct {
 func (p Person) Known() bool { return p.Name != "" }
 
 // ValidName reports whether a name is fit for a person, and so for their folder.
-func ValidName(name string) bool { return len([]rune(name)) <= 60 && namePattern().MatchString(name) }
+func ValidName(name string) bool {
+	first, _ := utf8.DecodeRuneInString(name)
+	return utf8.RuneCountInString(name) <= 60 && unicode.In(first, unicode.L, unicode.N) && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.N, unicode.M) && !strings.ContainsRune(" _.·'’-", r)
+	})
+}
 
 type account struct {
 	ID    string    `json:"id"`

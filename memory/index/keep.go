@@ -5,15 +5,19 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/store"
 	"github.com/chela-assistant/chela/internal/workers"
 )
 
+const afterStart = 200 * time.Millisecond // waiting messages come first
+
 // Keep merges and embeds in the background, until ctx ends. Run it once for a database.
 func (x *Index) Keep(ctx context.Context) {
-	x.wake(true) // for what the last run left
+	x.wake(false)
+	defer time.AfterFunc(afterStart, func() { x.wake(true) }).Stop() // for what the last run left
 	var both sync.WaitGroup
 	if x.Embed != nil {
 		both.Go(func() { x.tend(ctx, "embed", x.toEmbed, x.embed) })
