@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/config"
@@ -100,7 +101,9 @@ func (l *launcher) backend() (Backend, error) {
 			slog.Info("sandbox ready", "backend", backend.Name())
 			return backend, nil
 		}
-		problems = errors.Join(problems, fmt.Errorf("%s: %w", backend.Name(), err))
+		if problems = errors.Join(problems, fmt.Errorf("%s: %w", backend.Name(), err)); diskFull(err) {
+			break
+		}
 	}
 	l.state.Store(&state{"none", problems})
 	if l.ctx.Err() == nil {
@@ -108,6 +111,9 @@ func (l *launcher) backend() (Backend, error) {
 	}
 	return nil, problems
 }
+
+// diskFull marks a failure that passes, and so is no reason to take a weaker backend. It comes from another process, as words.
+func diskFull(err error) bool { return strings.Contains(err.Error(), syscall.ENOSPC.Error()) }
 
 func (l *launcher) prepare(backend Backend) error {
 	probe, cleanUp, err := l.spec("")
@@ -167,7 +173,7 @@ func (l *launcher) start(workspace string, furnish func(*Spec, Backend) error) (
 	if err != nil {
 		cleanUp()
 		slog.Error("a sandbox did not start", "backend", backend.Name(), "workspace", workspace, "error", err)
-		if !errors.Is(err, ErrDown) && l.passOver(backend) {
+		if !errors.Is(err, ErrDown) && !diskFull(err) && l.passOver(backend) {
 			return l.start(workspace, furnish)
 		}
 		return nil, nil, fmt.Errorf("%s: %w", backend.Name(), err)

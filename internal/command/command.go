@@ -77,7 +77,7 @@ var Table = []Spec{
 	{Name: "model", Summary: `Show the model, or switch: "model NAME"`, Timing: AtOnce, Needs: people.Member},
 	{Name: "usage", Summary: `Show tokens, cost and caps; also "usage days"`, Timing: AtOnce},
 	{Name: "trace", Summary: `Show a message's way: "trace", "trace list", "trace NUMBER", "trace retry NUMBER"`, Timing: AtOnce},
-	{Name: "aside", Summary: `Show what could not be handled or delivered; "aside clear" forgets it, "aside release" lets go what a restore holds`, Timing: AtOnce},
+	{Name: "aside", Summary: `Show what could not be handled or delivered; also "aside clear" and "aside release"`, Timing: AtOnce},
 	{Name: "whoami", Summary: "Show who Chela takes you for", Timing: AtOnce},
 	{Name: "link", Summary: "Make a code that joins another account to you", Timing: AtOnce},
 	{Name: "pair", Summary: "Make a code whose sender becomes the owner", Timing: AtOnce, Needs: people.Owner},
