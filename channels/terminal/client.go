@@ -117,8 +117,14 @@ func Call(ctx context.Context, path, command string) (message.Answer, error) {
 	}
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	return c.Call(ctx, command)
+}
+
+// Call runs one command on a connection that stays open.
+func (c *Client) Call(ctx context.Context, command string) (message.Answer, error) {
 	var event Event
-	for err = c.Say(command); err == nil && len(event.Keys) == 0; {
+	err := c.Say(command)
+	for err == nil && len(event.Keys) == 0 {
 		event, err = c.Next(ctx)
 	}
 	return event.Answer, err

@@ -56,12 +56,8 @@ type daemonDesks struct {
 }
 
 func (d daemonDesks) Do(result any, name, args string) error {
-	var event terminal.Event
-	err := d.Say("/" + name + " " + args)
-	for err == nil && event.Keys == nil {
-		event, err = d.Next(d.ctx)
-	}
-	return unpack(result, event.Answer, err)
+	answer, err := d.Call(d.ctx, "/"+name+" "+args)
+	return unpack(result, answer, err)
 }
 
 type ownDesks struct {

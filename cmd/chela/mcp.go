@@ -116,20 +116,11 @@ func askDaemon(ctx context.Context, line string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := terminal.Dial(ctx, home.Socket(), terminal.Command)
-	if err != nil {
-		return nil, err
+	answer, err := terminal.Call(ctx, home.Socket(), line)
+	if answer.Failed {
+		err = errors.New(answer.Text)
 	}
-	defer client.Close()
-	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
-	var event terminal.Event
-	for err = client.Say(line); err == nil && len(event.Keys) == 0; {
-		event, err = client.Next(ctx)
-	}
-	if event.Failed {
-		err = errors.New(event.Text)
-	}
-	return event.Data, err
+	return answer.Data, err
 }
 
 func onlyDecisions(data json.RawMessage) (json.RawMessage, error) {

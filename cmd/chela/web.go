@@ -54,13 +54,7 @@ func openPage(ctx context.Context) error {
 	if err := startDaemon(ctx, home); err != nil {
 		return err
 	}
-	client, err := terminal.Dial(ctx, home.Socket(), terminal.Command)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	_ = client.Say("/web") // short enough
-	answer, err := client.Next(ctx)
+	answer, err := terminal.Call(ctx, home.Socket(), "/web")
 	var links web.Links
 	if err != nil {
 		return err
