@@ -19,10 +19,7 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 )
 
-const (
-	snapshotOf    = "snapshot " // and a file's name ask the daemon for a copy of its database
-	snapshotTries = 3           // since a reload drops the connection, and clears that file's folder
-)
+const snapshotTries = 3 // since a reload drops the connection, and clears the snapshot's folder
 
 func backupCommand() *cobra.Command {
 	c := &cobra.Command{Use: "backup FILE", Short: "Write the whole home, keys included, to a private .tar.gz; the daemon may be running", Args: oneFile}
@@ -87,14 +84,4 @@ func snapshot(ctx context.Context, home config.Home) (*os.File, error) {
 		}
 		return err
 	})
-}
-
-// withSnapshots is the daemon's side of databaseOf.
-func withSnapshots(home config.Home, db *store.DB, others terminal.Stream) terminal.Stream {
-	return func(scope string, emit func(json.RawMessage) error) error {
-		if name, ok := strings.CutPrefix(scope, snapshotOf); ok {
-			return backup.Fill(home, db, name)
-		}
-		return others(scope, emit)
-	}
 }

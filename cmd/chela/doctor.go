@@ -27,8 +27,6 @@ import (
 	"github.com/chela-assistant/chela/internal/store"
 )
 
-const checkScope = "check"
-
 func doctorCommand() *cobra.Command {
 	c := &cobra.Command{Use: "doctor", Short: "Check the config, models, gateways, sandbox, disk and database, and say how to mend each", Args: cobra.NoArgs}
 	asJSON := c.Flags().Bool("json", false, "print JSON")

@@ -20,13 +20,6 @@ import (
 	"github.com/chela-assistant/chela/memory/journal"
 )
 
-// What can be exported, as the daemon is asked for it.
-const (
-	ownSessions = "sessions"
-	allSessions = "sessions --all"
-	auditLog    = "audit"
-)
-
 func exportCommand() *cobra.Command {
 	sessions := &cobra.Command{Use: "sessions [FILE]", Short: "Write your conversations as JSON Lines, to a new file or standard output", Args: cobra.MaximumNArgs(1)}
 	all := sessions.Flags().Bool("all", false, "also everyone else's, and the groups'")
@@ -78,16 +71,14 @@ func export(ctx context.Context, scope string, emit func(json.RawMessage) error)
 		return err
 	}
 	defer db.Close()
-	return exporter(db, people.NewDirectory(settings.People).Owner())(scope, emit)
+	return exportRecords(db, people.NewDirectory(settings.People).Owner(), scope, emit)
 }
 
-func exporter(db *store.DB, owner people.Person) terminal.Stream {
-	return func(scope string, emit func(json.RawMessage) error) error {
-		if scope == auditLog {
-			return audit.Export(db, emit)
-		}
-		return journal.Export(db, func(lane message.Lane) bool {
-			return scope == allSessions || lane == inbox.LaneOf(owner.Name)
-		}, emit)
+func exportRecords(db *store.DB, owner people.Person, scope string, emit func(json.RawMessage) error) error {
+	if scope == auditLog {
+		return audit.Export(db, emit)
 	}
+	return journal.Export(db, func(lane message.Lane) bool {
+		return scope == allSessions || lane == inbox.LaneOf(owner.Name)
+	}, emit)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chela-assistant/chela/agent"
-	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/backup"
 	"github.com/chela-assistant/chela/internal/command"
@@ -22,10 +20,7 @@ import (
 	"github.com/chela-assistant/chela/router"
 )
 
-const (
-	statusScope  = "status" // for the socket's stream, which works on a full disk too
-	processSpace = "/proc/self/ns/pid"
-)
+const processSpace = "/proc/self/ns/pid"
 
 // status is the one command that looks at every part.
 type status struct {
@@ -114,20 +109,6 @@ func (s *status) installation(tx *store.Tx) (*installation, error) {
 	i.Undelivered, i.HoldUp, outbox = router.Undelivered(tx)
 	i.Today, books = a.Books.Everyone(tx)
 	return i, errors.Join(outbox, books)
-}
-
-// stream is the socket's stream with the status added.
-func (s *status) stream(others terminal.Stream) terminal.Stream {
-	return func(scope string, emit func(json.RawMessage) error) error {
-		if scope == checkScope {
-			return s.db.Check()
-		} else if scope != statusScope {
-			return others(scope, emit)
-		}
-		whole, err := store.Read(s.db, s.installation)
-		encoded, _ := json.Marshal(whole) // plain data
-		return errors.Join(err, emit(encoded))
-	}
 }
 
 func words(problem error) string {

@@ -66,7 +66,7 @@ func wire(ctx context.Context, p *process, settings config.Config) error {
 	defer sandboxes.Close()
 	defer assistant.Model.Close()
 	status := &status{process: p, assistant: assistant, gateways: gateways}
-	shell.Export = status.stream(withSnapshots(home, db, exporter(db, owner)))
+	shell.Export = stream(status, owner)
 	persons := pairing.Commands{People: directory, Ways: gateways.ways, Dismissed: func(name string) {
 		lanes.Dismiss(name)
 		sandboxes.StopAll(name)
