@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
+	"github.com/chela-assistant/chela/internal/textfile"
 )
 
 // Plan is a configuration that is not yet written.
@@ -144,21 +144,11 @@ func (p Plan) write(home config.Home, force bool) error {
 	return nil
 }
 
-// replace writes a private file whole or not at all.
 func replace(path, content string, keep bool) error {
 	if old, err := os.ReadFile(path); keep && err == nil {
-		if err := replace(path+".bak", string(old), false); err != nil {
+		if err := textfile.Swap(path+".bak", string(old)); err != nil {
 			return err
 		}
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return textfile.Swap(path, content)
 }

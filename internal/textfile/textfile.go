@@ -27,6 +27,16 @@ func Replace(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(Swap(path, text), folder.Sync(), folder.Close())
+}
+
+// Swap puts a private file in the place of whatever is at path, whole or not at all. It does not
+// wait for the folder to reach the disk.
+func Swap(path, text string) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".chela-")
 	if err != nil {
 		return err
@@ -36,9 +46,5 @@ func Replace(path, text string) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(draft.Name(), path), folder.Sync(), folder.Close())
+	return os.Rename(draft.Name(), path)
 }
