@@ -82,9 +82,11 @@ func (r *run) Fetch(ctx context.Context, text string, number int) (tools.Result,
 	fetched, cached := r.browsing.latest, r.browsing.latestAt == text && number > 1
 	r.browsing.mu.Unlock()
 	if !cached {
-		fetched, err = web.Fetch(ctx, address, func(ctx context.Context, host hosts.Host) (net.Conn, error) {
-			return r.Gateway.Connect(ctx, r.pass, host, map[bool]string{false: "a given or approved address"}[composed])
-		})
+		reason := "a given or approved address"
+		if composed {
+			reason = ""
+		}
+		fetched, err = web.Fetch(ctx, address, r.connector(reason))
 		if err != nil {
 			return tools.Result{}, err
 		}
@@ -109,3 +111,10 @@ func (r *run) Search(ctx context.Context, query string) (string, error) {
 
 // AllowHost lets the run's commands reach a host that the call was permitted.
 func (r *run) AllowHost(host hosts.Host) { r.pass.Allow(host) }
+
+// connector reaches hosts through the gateway, with the run's pass.
+func (r *run) connector(reason string) web.Connector {
+	return func(ctx context.Context, host hosts.Host) (net.Conn, error) {
+		return r.Gateway.Connect(ctx, r.pass, host, reason)
+	}
+}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path"
@@ -20,7 +19,6 @@ import (
 	"github.com/chela-assistant/chela/container"
 	"github.com/chela-assistant/chela/container/executor"
 	"github.com/chela-assistant/chela/internal/config"
-	"github.com/chela-assistant/chela/internal/hosts"
 	"github.com/chela-assistant/chela/internal/message"
 	"github.com/chela-assistant/chela/internal/model"
 	"github.com/chela-assistant/chela/internal/trace"
@@ -125,13 +123,7 @@ func (r *run) httpHook(work context.Context, h hooks.Hook, input []byte) (string
 	transport := http.DefaultTransport
 	if h.Plugin != "" {
 		r.usePass()
-		transport = &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			host, err := hosts.Parse(address)
-			if err != nil {
-				return nil, err
-			}
-			return r.Gateway.Connect(ctx, r.pass, host, "")
-		}}
+		transport = &http.Transport{DisableKeepAlives: true, DialContext: r.connector("").Dial}
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

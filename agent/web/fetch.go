@@ -55,18 +55,24 @@ func escape(query string) string {
 	return string(escaped)
 }
 
+// Connector opens a connection to a host, as the gateway does for a run.
+type Connector func(context.Context, hosts.Host) (net.Conn, error)
+
+// Dial is an http.Transport's DialContext.
+func (connect Connector) Dial(ctx context.Context, _, address string) (net.Conn, error) {
+	host, err := hosts.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	return connect(ctx, host)
+}
+
 // Fetch downloads a page. Every connection, also after a redirect, is made by connect.
-func Fetch(ctx context.Context, address *url.URL, connect func(context.Context, hosts.Host) (net.Conn, error)) (page.Page, error) {
+func Fetch(ctx context.Context, address *url.URL, connect Connector) (page.Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	client := &http.Client{
-		Transport: &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: 256 << 10, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			host, err := hosts.Parse(address)
-			if err != nil {
-				return nil, err
-			}
-			return connect(ctx, host)
-		}},
+		Transport: &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: 256 << 10, DialContext: connect.Dial},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			if next.Header.Del("Referer"); len(via) > maxRedirects {
 				return errors.New("it redirects in circles")
