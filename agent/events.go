@@ -45,7 +45,12 @@ func (r *run) fire(work context.Context, e hooks.Event) (o hooks.Outcome) {
 	e.File = func(h hooks.Hook, name string) string { return r.pathFor(h, r.resolve(name)) }
 	o = hooks.Fire(hearing, e, func(h hooks.Hook, input map[string]any) (hooks.Answer, error) { return r.runHook(work, h, input) })
 	if !r.owners() {
-		withheld := func(words string) string { return map[bool]string{true: "a hook of the owner's objects"}[words != ""] }
+		withheld := func(words string) string {
+			if words == "" {
+				return ""
+			}
+			return "a hook of the owner's objects"
+		}
 		return hooks.Outcome{Blocked: withheld(o.Blocked), Ask: withheld(o.Ask), Call: o.Call}
 	}
 	for _, words := range o.Messages {
@@ -121,7 +126,10 @@ func (r *run) onMessage(work context.Context, m message.Message) (added, refusal
 
 // onStart returns what hooks add to a window that starts afresh.
 func (r *run) onStart(work context.Context, compacted bool) string {
-	source := map[bool]string{true: "startup", false: "clear"}[r.session.Number() == 0]
+	source := "clear"
+	if r.session.Number() == 0 {
+		source = "startup"
+	}
 	if compacted {
 		source = "compact"
 	} else if r.lane != r.lane.Root() {
@@ -131,13 +139,19 @@ func (r *run) onStart(work context.Context, compacted bool) string {
 }
 
 func (r *run) beforeCompaction(work context.Context) string {
-	trigger := map[bool]string{true: "manual", false: "auto"}[r.turn.First.Command == "compact"]
+	trigger := "auto"
+	if r.turn.First.Command == "compact" {
+		trigger = "manual"
+	}
 	return r.fire(work, hooks.Event{Name: config.PreCompact, Subject: trigger, Fields: map[string]any{"trigger": trigger, "custom_instructions": ""}}).Context
 }
 
 // mayStop reports whether a reply ends the run. If not, the model has been told why.
 func (r *run) mayStop(work context.Context, reply model.Message) bool {
-	event := map[bool]string{true: config.Stop, false: config.SubagentStop}[r.lane == r.lane.Root()]
+	event := config.Stop
+	if r.lane != r.lane.Root() {
+		event = config.SubagentStop
+	}
 	if len(r.hearing(event, "")) == 0 {
 		return true
 	}

@@ -73,7 +73,10 @@ func (r *run) pathFor(h hooks.Hook, absolute string) string {
 func (r *run) commandHook(work context.Context, h hooks.Hook, input map[string]any) (hooks.Answer, error) {
 	var lines bytes.Buffer
 	for _, m := range r.said(h, input) {
-		role := map[bool]string{true: "assistant", false: "user"}[m.Role == model.Assistant]
+		role := "user"
+		if m.Role == model.Assistant {
+			role = "assistant"
+		}
 		_ = json.NewEncoder(&lines).Encode(map[string]any{"type": role, "message": map[string]any{"role": role, "content": []any{map[string]string{"type": "text", "text": m.Content}}}})
 	}
 	folder, _ := input["cwd"].(string)
@@ -83,7 +86,10 @@ func (r *run) commandHook(work context.Context, h hooks.Hook, input map[string]a
 		}
 		return hooks.OnHost(work, h.Script(folder, r.Home.Hooks(), lines.String(), input))
 	}
-	sandbox := r.place + "/hooks" + map[bool]string{true: message.ReadOnly}[r.readOnly()]
+	sandbox := r.place + "/hooks"
+	if r.readOnly() {
+		sandbox += message.ReadOnly
+	}
 	script := h.Script(folder, r.Sandboxes.Library(cmp.Or(h.Plugin, r.Home.Hooks())), lines.String(), input)
 	// Programs load settings and code from $HOME, which the model could write.
 	result, err := r.Sandboxes.Do(work, sandbox, executor.Request{Shell: &executor.Shell{Command: `export HOME="$TMPDIR"; ` + script}})

@@ -76,7 +76,11 @@ func (r *run) route(m message.Message) (recalled string) {
 		r.effort = "high"
 	}
 	notes := &r.session.Notes
-	notes.Routed = []string{fmt.Sprintf("The task was %s: the %s model, %s effort.", kind, map[bool]string{false: "main", true: "light"}[r.light], cmp.Or(r.effort, "its usual"))}
+	which := "main"
+	if r.light {
+		which = "light"
+	}
+	notes.Routed = []string{fmt.Sprintf("The task was %s: the %s model, %s effort.", kind, which, cmp.Or(r.effort, "its usual"))}
 	if r.person.Role == people.Collaborator {
 		return ""
 	}

@@ -45,7 +45,11 @@ func (d *Desk) review(tx *store.Tx, g Goal, spent model.Usage) (message.Answer, 
 		texts = append(texts, message.Verbatim(strings.TrimSpace(plan)))
 	}
 	for _, r := range work.Results {
-		texts = append(texts, map[bool]string{true: "Passed: ", false: "Failed: "}[r.Passed]+message.Code(r.Check))
+		outcome := "Failed: "
+		if r.Passed {
+			outcome = "Passed: "
+		}
+		texts = append(texts, outcome+message.Code(r.Check))
 	}
 	if work.Changed > 0 {
 		texts = append(texts, fmt.Sprintf("It has changed %d files:", work.Changed), message.Verbatim(message.Clip(work.Diff, DiffBytes/4)))

@@ -54,7 +54,10 @@ func (q Question) words() string {
 }
 
 func (q Question) prompt(before string) message.Answer {
-	yes := map[bool]string{true: "Yes", false: "Send the suggestion"}[q.Suggestion == ""]
+	yes := "Yes"
+	if q.Suggestion != "" {
+		yes = "Send the suggestion"
+	}
 	return message.Answer{Text: q.words() + before, Buttons: []message.Button{
 		{Label: yes, Command: fmt.Sprint("/approve ", q.ID)}, {Label: "Also from now on", Command: fmt.Sprint("/approve ", q.ID, " always")}, {Label: "No", Command: fmt.Sprint("/deny ", q.ID)},
 	}}

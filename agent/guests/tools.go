@@ -62,7 +62,11 @@ func (d *Desk) Tools() []tools.Tool {
 			}),
 		tools.Stored(d.DB, tools.Tool{Name: "shares", For: tools.Owner, Description: "List what is shared with collaborators, or revoke a share."},
 			func(tx *store.Tx, caller tools.Caller, args sharesArgs) (string, error) {
-				answer, err := d.do(tx, caller.Origin, map[bool]string{true: "list", false: fmt.Sprint("revoke ", args.Revoke)}[args.Revoke == 0])
+				line := "list"
+				if args.Revoke != 0 {
+					line = fmt.Sprint("revoke ", args.Revoke)
+				}
+				answer, err := d.do(tx, caller.Origin, line)
 				return answer.Text, err
 			}),
 	}

@@ -179,7 +179,11 @@ func read(h Hook, a Answer, failure error) (r reply, err error) {
 		!slices.Contains([]string{"", "allow", "deny", "ask"}, r.Specific.PermissionDecision), !slices.Contains([]string{"", "approve", "block"}, r.Decision):
 		return reply{}, fmt.Errorf("its answer is not the protocol's JSON: %s", message.Code(out))
 	case byModel: // it may object or remark, but grants nothing
-		return reply{Decision: map[bool]string{false: "block"}[*r.OK], Reason: r.Reason, SystemMessage: r.SystemMessage}, nil
+		decision := "block"
+		if *r.OK {
+			decision = ""
+		}
+		return reply{Decision: decision, Reason: r.Reason, SystemMessage: r.SystemMessage}, nil
 	}
 	return r, nil
 }

@@ -128,7 +128,10 @@ func (m *Move) planJobs(have []jobs.Job) {
 		if j.Schedule.Once() {
 			when = "at " + j.Schedule.At.In(m.draft.settings.Location).Format("2 Jan 2006 15:04 MST")
 		}
-		m.add(fmt.Sprintf("the job %s, %s%s", cmp.Or(j.Name, message.Clip(j.Text, 60)), when, map[bool]string{true: ", paused"}[j.Paused]), func(d Desks) error {
+		if j.Paused {
+			when += ", paused"
+		}
+		m.add(fmt.Sprintf("the job %s, %s", cmp.Or(j.Name, message.Clip(j.Text, 60)), when), func(d Desks) error {
 			var added jobs.Job
 			err := d.Do(&added, "cron", fmt.Sprintf(`add --%s "%s" --tz %s --to last -- %s`, j.Kind, j.When, j.Schedule.Zone, j.Text))
 			if err != nil || !j.Paused {

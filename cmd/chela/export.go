@@ -24,7 +24,11 @@ func exportCommand() *cobra.Command {
 	sessions := &cobra.Command{Use: "sessions [FILE]", Short: "Write your conversations as JSON Lines, to a new file or standard output", Args: cobra.MaximumNArgs(1)}
 	all := sessions.Flags().Bool("all", false, "also everyone else's, and the groups'")
 	sessions.RunE = func(c *cobra.Command, args []string) error {
-		return exportTo(c.Context(), map[bool]string{false: ownSessions, true: allSessions}[*all], args)
+		scope := ownSessions
+		if *all {
+			scope = allSessions
+		}
+		return exportTo(c.Context(), scope, args)
 	}
 	export := &cobra.Command{Use: "export", Short: "Write out what Chela keeps", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
 	export.AddCommand(sessions, exportProfileCommand(), &cobra.Command{

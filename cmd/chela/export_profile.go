@@ -19,7 +19,11 @@ func exportProfileCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return moving.Export(home, cmp.Or(append(args, ".")...), map[bool]string{false: "AGENTS.md", true: "CLAUDE.md"}[*claude], *force, func(line string) { fmt.Println(printable(line)) })
+		name := "AGENTS.md"
+		if *claude {
+			name = "CLAUDE.md"
+		}
+		return moving.Export(home, cmp.Or(append(args, ".")...), name, *force, func(line string) { fmt.Println(printable(line)) })
 	}
 	return c
 }

@@ -69,7 +69,11 @@ func (i *installation) metrics() string {
 	}
 	heading("chela_part_up", "Whether a part works.")
 	for _, part := range append(i.parts(), partState{"config", i.ConfigProblem == ""}) {
-		fmt.Fprintf(&text, "chela_part_up{part=%q} %d\n", part.name, map[bool]int{true: 1}[part.up])
+		up := 0
+		if part.up {
+			up = 1
+		}
+		fmt.Fprintf(&text, "chela_part_up{part=%q} %d\n", part.name, up)
 	}
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)

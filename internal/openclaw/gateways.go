@@ -103,7 +103,10 @@ func (h *Home) senders(gateway, account string, channel node) []any {
 }
 
 func (h *Home) admit(gateway, written string, owner bool) {
-	shape := map[bool]string{false: `\d+`, true: `[UW][A-Z]*\d[A-Z\d]*`}[gateway == "slack"]
+	shape := `\d+`
+	if gateway == "slack" {
+		shape = `[UW][A-Z]*\d[A-Z\d]*`
+	}
 	expanded, _ := h.expand(written)
 	parts := regexp.MustCompile(`^(?i)\s*(?:(?:` + gateway + `|tg|user):|<@!?)*(` + shape + `)>?\s*$`).FindStringSubmatch(expanded)
 	if parts == nil {

@@ -35,7 +35,11 @@ func branch(source []byte, node ast.Node, depth int) *Node {
 		return leaf(fmt.Sprint("h", min(node.Level+2, 6)), "", w.text())
 	case *extast.TableCell:
 		w.inlines(node)
-		return leaf(map[bool]string{true: "th", false: "td"}[node.Parent().Kind() == extast.KindTableHeader], node.Alignment.String(), w.text())
+		tag := "td"
+		if node.Parent().Kind() == extast.KindTableHeader {
+			tag = "th"
+		}
+		return leaf(tag, node.Alignment.String(), w.text())
 	case *ast.Blockquote:
 		n.Tag = "blockquote"
 	case *ast.List:

@@ -183,7 +183,10 @@ func describeProblems(path string, problems []diagnostic) (lines []string) {
 		if i == maxProblems {
 			return append(lines, fmt.Sprintf("[and %d more]", len(problems)-i))
 		}
-		severity := map[bool]string{false: "error", true: "warning"}[d.Severity == warning]
+		severity := "error"
+		if d.Severity == warning {
+			severity = "warning"
+		}
 		lines = append(lines, fmt.Sprintf("%s:%d: %s: %s", shown(path), d.Range.Start.Line+1, severity, message.Clip(d.Message, 400)))
 	}
 	return lines

@@ -76,7 +76,11 @@ func (p *page) endLine() {
 func hanging(l line) int {
 	start := slices.IndexFunc(l, func(c cell) bool { return c.r != ' ' })
 	i := slices.IndexFunc(l, func(c cell) bool { return !strings.ContainsRune(" 0123456789", c.r) })
-	if i < 0 || i+1 == len(l) || l[i+1].r != ' ' || !strings.ContainsRune(map[bool]string{true: "•-+", false: ".)"}[i == start], l[i].r) {
+	marks := ".)"
+	if i == start {
+		marks = "•-+"
+	}
+	if i < 0 || i+1 == len(l) || l[i+1].r != ' ' || !strings.ContainsRune(marks, l[i].r) {
 		return 0
 	}
 	return i + 2

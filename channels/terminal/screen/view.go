@@ -36,7 +36,11 @@ func (c *chat) show(event terminal.Event) {
 		if event.Via != "" {
 			rows = append(rows, styled(dim, "[Chela, on "+event.Via+"]"))
 		}
-		rows = append(rows, render(event.Text, map[bool]style{true: red}[event.Failed], room)...)
+		var base style
+		if event.Failed {
+			base = red
+		}
+		rows = append(rows, render(event.Text, base, room)...)
 		if event.Buttons != nil {
 			rows = append(rows, styled(bold|green, c.buttons.Offer(event.Buttons)).wrap(room, nil, nil)...)
 		}
