@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chela-assistant/chela/agent/moving"
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/inbox"
 	"github.com/chela-assistant/chela/internal/audit"
@@ -36,6 +38,24 @@ func exportCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error { return exportTo(c.Context(), auditLog, args) },
 	})
 	return export
+}
+
+func exportProfileCommand() *cobra.Command {
+	c := &cobra.Command{Use: "profile [DIR]", Short: "Write your rules, profile and skills as AGENTS.md and skills/, for another agent", Args: cobra.MaximumNArgs(1)}
+	claude := c.Flags().Bool("claude", false, "call the file CLAUDE.md")
+	force := c.Flags().Bool("force", false, "replace that file, and skills of the same names")
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		home, err := config.FindHome()
+		if err != nil {
+			return err
+		}
+		name := "AGENTS.md"
+		if *claude {
+			name = "CLAUDE.md"
+		}
+		return moving.Export(home, cmp.Or(append(args, ".")...), name, *force, func(line string) { fmt.Println(printable(line)) })
+	}
+	return c
 }
 
 func exportTo(ctx context.Context, scope string, args []string) (err error) {

@@ -104,3 +104,12 @@ func commandLine() *cobra.Command {
 	}
 	return root
 }
+
+func completions(spec command.Spec) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 && (args[0] == "install" || args[0] == "import") && (prefix == "" || prefix[0] != '-') {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		}
+		return spec.Complete(args, prefix), cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chela-assistant/chela/channels/terminal"
+	"github.com/chela-assistant/chela/internal/background"
 	"github.com/chela-assistant/chela/internal/backoff"
 	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/service"
@@ -93,4 +94,15 @@ func stopDaemon(ctx context.Context, home config.Home) error {
 		}
 	}
 	return fmt.Errorf("the daemon is still ending its sandboxes; to end it at once, which loses nothing: kill -9 %d", whole.PID)
+}
+
+// startDaemon returns once the home has a daemon, and says so if it had to start one.
+func startDaemon(ctx context.Context, home config.Home) error {
+	pid, err := background.Start(ctx, home)
+	if err != nil {
+		return coded{err, exitNoDaemon}
+	} else if pid != 0 {
+		fmt.Fprintf(os.Stderr, "Started the daemon (process %d); `chela service stop` ends it.\nIts log is %s.\n", pid, home.Log())
+	}
+	return nil
 }

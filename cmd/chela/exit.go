@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +9,6 @@ import (
 
 	"github.com/chela-assistant/chela/channels/terminal"
 	"github.com/chela-assistant/chela/channels/terminal/screen"
-	"github.com/chela-assistant/chela/internal/background"
-	"github.com/chela-assistant/chela/internal/command"
-	"github.com/chela-assistant/chela/internal/config"
 	"github.com/chela-assistant/chela/internal/message"
 )
 
@@ -59,24 +55,4 @@ func exit(err error) int {
 		return exitNoDaemon
 	}
 	return exitFailed
-}
-
-// startDaemon returns once the home has a daemon, and says so if it had to start one.
-func startDaemon(ctx context.Context, home config.Home) error {
-	pid, err := background.Start(ctx, home)
-	if err != nil {
-		return coded{err, exitNoDaemon}
-	} else if pid != 0 {
-		fmt.Fprintf(os.Stderr, "Started the daemon (process %d); `chela service stop` ends it.\nIts log is %s.\n", pid, home.Log())
-	}
-	return nil
-}
-
-func completions(spec command.Spec) cobra.CompletionFunc {
-	return func(_ *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 && (args[0] == "install" || args[0] == "import") && (prefix == "" || prefix[0] != '-') {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		}
-		return spec.Complete(args, prefix), cobra.ShellCompDirectiveNoFileComp
-	}
 }
