@@ -82,11 +82,11 @@ func (r *run) Fetch(ctx context.Context, text string, number int) (tools.Result,
 	fetched, cached := r.browsing.latest, r.browsing.latestAt == text && number > 1
 	r.browsing.mu.Unlock()
 	if !cached {
-		reason := "a given or approved address"
+		because := "a given or approved address"
 		if composed {
-			reason = ""
+			because = ""
 		}
-		fetched, err = web.Fetch(ctx, address, r.connector(reason))
+		fetched, err = web.Fetch(ctx, address, r.connector(because))
 		if err != nil {
 			return tools.Result{}, err
 		}
@@ -113,8 +113,8 @@ func (r *run) Search(ctx context.Context, query string) (string, error) {
 func (r *run) AllowHost(host hosts.Host) { r.pass.Allow(host) }
 
 // connector reaches hosts through the gateway, with the run's pass.
-func (r *run) connector(reason string) web.Connector {
+func (r *run) connector(because string) web.Connector {
 	return func(ctx context.Context, host hosts.Host) (net.Conn, error) {
-		return r.Gateway.Connect(ctx, r.pass, host, reason)
+		return r.Gateway.Connect(ctx, r.pass, host, because)
 	}
 }
