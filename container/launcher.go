@@ -101,7 +101,7 @@ func (l *launcher) backend() (Backend, error) {
 			slog.Info("sandbox ready", "backend", backend.Name())
 			return backend, nil
 		}
-		if problems = errors.Join(problems, fmt.Errorf("%s: %w", backend.Name(), err)); diskFull(err) {
+		if problems = errors.Join(problems, fmt.Errorf("%s: %w", backend.Name(), err)); l.diskFull() {
 			break
 		}
 	}
@@ -112,8 +112,12 @@ func (l *launcher) backend() (Backend, error) {
 	return nil, problems
 }
 
-// diskFull marks a failure that passes, and so is no reason to take a weaker backend. It comes from another process, as words.
-func diskFull(err error) bool { return strings.Contains(err.Error(), syscall.ENOSPC.Error()) }
+// diskFull explains a failure that passes, and so is no reason to take a weaker backend. The error
+// cannot tell: barred namespaces give the same.
+func (l *launcher) diskFull() bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(string(l.Home), &disk) == nil && disk.Blocks > 0 && disk.Bavail < 64
+}
 
 func (l *launcher) prepare(backend Backend) error {
 	probe, cleanUp, err := l.spec("")
@@ -173,7 +177,7 @@ func (l *launcher) start(workspace string, furnish func(*Spec, Backend) error) (
 	if err != nil {
 		cleanUp()
 		slog.Error("a sandbox did not start", "backend", backend.Name(), "workspace", workspace, "error", err)
-		if !errors.Is(err, ErrDown) && !diskFull(err) && l.passOver(backend) {
+		if !errors.Is(err, ErrDown) && !l.diskFull() && l.passOver(backend) {
 			return l.start(workspace, furnish)
 		}
 		return nil, nil, fmt.Errorf("%s: %w", backend.Name(), err)

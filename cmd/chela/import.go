@@ -60,7 +60,9 @@ func importOpenClaw(ctx context.Context, dir string, yes bool) error {
 	if coming == nil {
 		fmt.Println("\nThere is nothing to bring.")
 		return nil
-	} else if !yes && !confirmed() {
+	}
+	fmt.Println("\nStop OpenClaw first (`openclaw gateway stop`): two programs cannot share a bot, and both would run the jobs.")
+	if !yes && !confirmed() {
 		fmt.Println("\nNothing is changed. To bring it without being asked, add --yes.")
 		return nil
 	}
@@ -74,11 +76,10 @@ func importOpenClaw(ctx context.Context, dir string, yes bool) error {
 func reportMove(done moving.Outcome, planned int, running bool) error {
 	printList("Not brought after all", slices.Concat(done.Failed, done.Left))
 	fmt.Printf("\nBrought %d of %d.\n", planned-len(done.Failed), planned)
-	fmt.Println("Stop OpenClaw now (`openclaw gateway stop`): two programs cannot share a bot, and both would run the jobs.")
 	if !running {
-		fmt.Println("Then start `chela serve`, and write to your bot once, so that jobs know where to answer.")
+		fmt.Println("Start `chela`, and write to your bot once, so that jobs know where to answer.")
 	} else if done.Reconfigured {
-		fmt.Println("Then restart Chela, for the new settings.")
+		fmt.Println("Chela takes up the new settings by itself. Write to your bot once, so that jobs know where to answer.")
 	}
 	if done.Failed != nil {
 		return errors.New("some of it was not brought: mend what is listed, and import again")
