@@ -64,7 +64,7 @@ func (p *Private) Launch() {
 		log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 		testkit.Must(p.t, err)
 		defer log.Close()
-		p.process.Stderr, p.process.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		p.process.Stderr, p.process.SysProcAttr = log, testkit.Child(nil)
 		testkit.Must(p.t, p.process.Start())
 	}
 }
