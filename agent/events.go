@@ -57,8 +57,7 @@ func (r *run) fire(work context.Context, e hooks.Event) (o hooks.Outcome) {
 		r.regret(r.scrub(words))
 	}
 	if o.Blocked, o.Context = r.scrub(o.Blocked), r.scrub(o.Context); o.Context != "" { // it may repeat any file
-		r.session.Notes.Tainted = true
-		r.tighten()
+		r.taint()
 	}
 	if o.Halted {
 		r.halted = o.Blocked
@@ -164,8 +163,7 @@ func (r *run) mayStop(work context.Context, reply model.Message) bool {
 	}
 	r.session.Append(reply)
 	r.session.Append(model.Message{Role: model.User, Content: "[A hook holds back that answer, which the person has not seen]\n" + o.Blocked + o.Context})
-	r.session.Notes.Tainted = true
-	r.tighten()
+	r.taint()
 	r.steps++
 	return false
 }

@@ -125,8 +125,7 @@ func (r *run) hear(ctx, work context.Context) error {
 			r.trail.Task = message.Clip(strings.TrimSpace(r.trail.Task+"\n"+m.Text), 8000)
 		}
 		if r.exposed = r.exposed || bringsOutsideText(m); bringsOutsideText(m) || told != "" || r.session.Notes.Tainted {
-			r.session.Notes.Tainted = true
-			r.tighten()
+			r.taint()
 		}
 		r.asked, r.failures = r.asked || usable, failures{latest: r.failures.latest}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/chela-assistant/chela/agent/skills"
 	"github.com/chela-assistant/chela/internal/command"
 	"github.com/chela-assistant/chela/internal/message"
-	"github.com/chela-assistant/chela/internal/people"
 	"github.com/chela-assistant/chela/internal/store"
 )
 
@@ -48,7 +47,7 @@ func (r *run) extend(work context.Context, m message.Message) (message.Answer, e
 	_, args := command.Parse(m.Text)
 	verb, rest := command.Cut(args)
 	flags, name, err := command.Flags(rest, map[string]command.Flag{"ref": command.Word, "path": command.Word, "yes": nil})
-	owner := r.person.Role == people.Owner && r.group == nil
+	owner := r.owners()
 	kind, remove := r.Skills.Kind(), func(name string) error { return r.Skills.Remove(r.place, name, owner) }
 	list := func(tx *store.Tx) (message.Answer, error) { return r.Skills.List(tx, r.place) }
 	if m.Command == "plugins" {

@@ -55,6 +55,12 @@ func (r *run) noteTaint(p *permit, result tools.Result) {
 
 func (r *run) connected() bool { return r.pass != nil && r.pass.Connected() }
 
+// taint marks the session as holding outside text.
+func (r *run) taint() {
+	r.session.Notes.Tainted = true
+	r.tighten()
+}
+
 // tighten follows the session's becoming tainted. What the run did until then was its own idea,
 // unless it came straight from the network.
 func (r *run) tighten() {

@@ -71,8 +71,7 @@ func (r *run) perform(ctx context.Context, command, because string) (result tool
 	} else if !p.runs() {
 		return r.withhold(ctx, p), nil
 	}
-	r.session.Notes.Tainted = true
-	r.tighten()
+	r.taint()
 	for _, result = range r.tools.Run(ctx, r, []model.Call{call}) {
 		r.trace(r.turn.First.ID, trace.Event{Stage: trace.Tool, Took: time.Since(started), Detail: p.intent.Line(), Failed: result.Failed})
 	}
